@@ -1,0 +1,1 @@
+"""Analyses a cell, and captures and restores what it did."""

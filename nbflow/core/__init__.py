@@ -1,0 +1,1 @@
+"""Events, the fold and the decisions. No I/O; time is an argument."""

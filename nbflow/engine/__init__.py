@@ -1,0 +1,1 @@
+"""The effect lifecycle and the run's context."""

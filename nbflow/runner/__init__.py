@@ -1,0 +1,1 @@
+"""Drives a notebook to its next stop."""
