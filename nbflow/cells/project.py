@@ -1,0 +1,218 @@
+"""The code that a cell reaches in the project's own modules.
+
+It is read from source and nothing is imported, so the answer is the same before and after an
+import, and a module's caches and counters play no part.
+"""
+
+import ast
+import importlib.util
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from nbflow.cells.scope import Uses, may_be_called, scan
+from nbflow.values.definitions import Text, versions
+from nbflow.values.digest import digest
+from nbflow.values.loaded import Loaded, loaded, mutated
+from nbflow.values.origin import is_library_file, is_own
+from nbflow.values.syntax import text_digest, tree_digest
+
+_ON_IMPORT = ""
+"""Stands in for a name, for the statements that do more than define one."""
+
+
+@dataclass
+class _Index:
+    """A module's top-level statements, by the name that they define."""
+
+    digests: dict[str, list[str]] = field(default_factory=dict)
+    uses: dict[str, list[Uses]] = field(default_factory=dict)
+    aliases: dict[str, set[str]] = field(default_factory=dict)
+    imports: set[str] = field(default_factory=set)
+    computed: set[str] = field(default_factory=set)
+    mutated: set[str] = field(default_factory=set)
+
+
+@dataclass
+class _Module:
+    name: str
+    package: str
+    folders: Sequence[str] | None
+    index: _Index
+    live: ModuleType | None = None
+    loaded: Loaded | None = None
+
+
+class Project:
+    """Collects what dotted paths such as `helpers.clean` lead to."""
+
+    def __init__(self, ignore: Collection[str], folders: Sequence[str] | None = None) -> None:
+        self.ignored: set[str] = set()
+        self._ignore = ignore
+        self._folders = folders
+        self._modules: dict[str, _Module | None] = {}
+        self.reached: dict[tuple[str, str], _Module] = {}
+        self._followed: set[str] = set()
+
+    def add_import(self, name: str) -> None:
+        """Reach what importing a module does."""
+        if (module := self._module(name)) and (name, _ON_IMPORT) not in self.reached:
+            self._reach(module, _ON_IMPORT)
+            for other in (name.rpartition(".")[0], *module.index.imports):
+                self.add_import(_absolute(other, module))
+
+    def add(self, path: str) -> None:
+        """Reach a name in a module, or all of a module that is used as a value."""
+        name, *rest = path.split(".")
+        if path not in self._followed and (module := self._module(name)):
+            self._followed.add(path)
+            self._descend(module, rest)
+
+    def digests(self, written: Collection[str]) -> dict[str, str]:
+        """Digest all that was reached. `written` names attributes that the cell itself changes."""
+        state = set(written).union(*(module.index.mutated for module in self.reached.values()))
+        found = {}
+        for (_, name), module in self.reached.items():
+            if parts := [*module.index.digests.get(name, ()), *_departures(module, name, state)]:
+                found[_label(module, name)] = text_digest(*parts)
+        return dict(sorted(found.items()))
+
+    def values(self) -> Iterator[object]:
+        """Yield the live values of what was reached, where its module is imported."""
+        for (_, name), module in self.reached.items():
+            if module.live:
+                yield vars(module.live).get(name)
+
+    def _descend(self, module: _Module, path: list[str]) -> None:
+        self.add_import(module.name)
+        if not path:
+            for name in {*module.index.uses, *module.index.aliases} - {"*"}:
+                self._use(module, name)
+            return
+        self._use(module, ".".join(path))
+        if inner := self._module(f"{module.name}.{path[0]}"):
+            self._descend(inner, path[1:])
+
+    def _use(self, module: _Module, path: str) -> None:
+        name, dot, rest = path.partition(".")
+        self._reach(module, name)
+        for target in module.index.aliases.get(name, ()):
+            # `import pkg.sub` in pkg/__init__.py would otherwise lead back here without end.
+            if (absolute := _absolute(target, module)) != f"{module.name}.{name}":
+                self.add(absolute + dot + rest)
+        if name not in module.index.digests:
+            for star in module.index.aliases.get("*", ()):
+                self.add(f"{_absolute(star, module)}.{path}")
+
+    def _reach(self, module: _Module, name: str) -> None:
+        if _label(module, name) in self._ignore:
+            self.ignored.add(_label(module, name))
+        if (module.name, name) in self.reached or (name and _label(module, name) in self.ignored):
+            return
+        self.reached[module.name, name] = module
+        for uses in module.index.uses.get(name, ()):
+            for path in uses.paths:
+                self._use(module, path)
+            for path in uses.imported_paths:
+                self.add(_absolute(path, module))
+
+    def _module(self, name: str) -> _Module | None:
+        if name not in self._modules:
+            spec = self._spec(name) if name and name != "__main__" else None
+            self._modules[name] = _open(name, spec) if spec else None
+        return self._modules[name]
+
+    def _spec(self, name: str) -> ModuleSpec | None:
+        parent, _, last = name.rpartition(".")
+        if parent:
+            folders = getattr(self._module(parent), "folders", None)
+            return PathFinder.find_spec(last, list(folders)) if folders else None
+        if live := sys.modules.get(name):
+            if not is_own(live):
+                return None
+            if self._folders is None:
+                return live.__spec__
+        if self._folders is not None:
+            return PathFinder.find_spec(name, list(self._folders))
+        return importlib.util.find_spec(name) if name not in sys.modules else None
+
+
+def _open(name: str, spec: ModuleSpec) -> _Module | None:
+    folders = spec.submodule_search_locations
+    package = name if folders is not None else name.rpartition(".")[0]
+    if spec.origin is None:
+        own = [folder for folder in folders or () if not is_library_file(folder)]
+        return _Module(name, package, own, _Index()) if own else None
+    if not spec.origin.endswith(".py") or is_library_file(spec.origin):
+        return None
+    if (live := sys.modules.get(name)) and getattr(live, "__file__", None):
+        found = loaded(live)
+        return _Module(name, package, folders, _index(found.text), live, found)
+    return _Module(name, package, folders, _index(versions(spec.origin)[0]))
+
+
+def _departures(module: _Module, name: str, state: set[str]) -> Iterator[str]:
+    """Yield digests of whatever is loaded under a name and is not what the source says."""
+    if not (module.live and module.loaded):
+        return
+    if name in module.loaded.functions:
+        yield module.loaded.functions[name]
+    if name in module.loaded.literals:
+        if name not in state and name in (overridden := module.loaded.overridden(module.live)):
+            yield digest(overridden[name])
+    elif module.loaded.top_level and name in module.index.computed:
+        yield module.loaded.top_level
+
+
+def _label(module: _Module, name: str) -> str:
+    return f"{module.name}.{name}" if name else module.name
+
+
+def _absolute(path: str, module: _Module) -> str:
+    try:
+        return importlib.util.resolve_name(path, module.package)
+    except ImportError:
+        return ""
+
+
+@lru_cache(maxsize=256)
+def _index(text: Text) -> _Index:
+    index = _Index(mutated=mutated(text.tree))
+    for statement in filter(_runs_on_import, text.tree.body):
+        uses = scan([statement])
+        index.imports |= uses.imports
+        for name, targets in uses.aliases.items():
+            index.aliases.setdefault(name, set()).update(targets)
+            index.digests.setdefault(name, []).extend(sorted(targets))
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            _add_statement(index, statement, uses)
+    return index
+
+
+def _add_statement(index: _Index, statement: ast.stmt, uses: Uses) -> None:
+    names = uses.binds if _only_defines(statement, uses) else {*uses.binds, _ON_IMPORT}
+    for name in names:
+        index.digests.setdefault(name, []).append(tree_digest(statement))
+        index.uses.setdefault(name, []).append(uses)
+        index.uses[name] += (inner for group in uses.deferred.values() for inner in group)
+    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+        index.computed |= names
+
+
+def _only_defines(statement: ast.stmt, uses: Uses) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return not may_be_called(statement)
+    assigns = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+    return assigns and bool(uses.binds) and not mutated(statement)
+
+
+def _runs_on_import(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Constant()):
+            return False
+        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), _, []):
+            return False
+    return True

@@ -1,0 +1,166 @@
+"""State that a step leaves in libraries rather than in variables: noticed, stored and replayed."""
+
+import ast
+import io
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout, suppress
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from nbflow.cells.escapes import escape
+from nbflow.cells.libraries import SETTINGS, Setting, Values
+from nbflow.cells.portable import decode, encode
+from nbflow.cells.source import Source
+from nbflow.values.bytecode import code_objects
+from nbflow.values.members import functions_in
+from nbflow.values.origin import is_own
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+_MAGICS = "magics"
+_SET_UP_MAGICS = {
+    *("matplotlib", "load_ext", "reload_ext", "unload_ext", "config", "precision", "autoreload"),
+    *("aimport", "xmode", "alias", "alias_magic", "colors", "gui"),
+}
+# What a step may set that leaves no trace which is safe or cheap to compare.
+_UNSEEN = {
+    "the matplotlib backend": r"\b(matplotlib|mpl)\.use\(|\bswitch_backend\(",
+    "the PyTorch or TensorFlow seed": r"\btorch\.manual_seed\(|\brandom\.set_seed\(",
+}
+
+
+class Settings:
+    """Taken before a body, and asked afterwards what the body moved.
+
+    A step that runs again in one kernel finds its settings already made, and moves nothing.
+    `earlier`, the changes of its last run, keeps those that it still makes.
+    """
+
+    def __init__(
+        self, shell: "InteractiveShell", source: Source, earlier: Mapping[str, Any] | None = None
+    ) -> None:
+        self._shell, self._source, self._earlier = shell, source, earlier or {}
+        self._before = {name: _read(setting) for name, setting in SETTINGS.items()}
+        self._modules = len(sys.modules)
+
+    def changes(self) -> dict[str, Any]:
+        """Give what moved, as JSON for `restore_settings`."""
+        return self._outcome[0]
+
+    def unreplayed(self) -> list[str]:
+        """Name what moved and cannot be replayed, and so belongs in a plain cell."""
+        return self._outcome[1]
+
+    @cached_property
+    def _outcome(self) -> tuple[dict[str, Any], list[str]]:
+        changes: dict[str, Any] = {}
+        lost = [name for name, code in _UNSEEN.items() if re.search(code, self._source.python)]
+        for name, setting in SETTINGS.items():
+            for key, value in self._moved(name, setting).items():
+                if stored := _stored(value) if setting.write else None:
+                    changes.setdefault(name, {})[key] = stored[0]
+                else:
+                    lost.append(f"{name} ({key})")
+        for magic, line, certain in _set_up_magics(self._source):
+            if certain:
+                changes.setdefault(_MAGICS, []).append([magic, self._shell.var_expand(line)])
+            else:
+                lost.append(f"%{magic}")
+        return changes, lost
+
+    def _moved(self, name: str, setting: Setting) -> Values:
+        before, after = self._before[name], _read(setting)
+        if after is None:
+            return {}
+        if before is None:
+            before = _read(setting, initial=True) or {}
+        keys = [key for key in before | after if not _equal(before.get(key), after.get(key))]
+        imported = setting.moved_by_imports and len(sys.modules) != self._modules
+        if keys and imported and not self._sets(setting):
+            return {}
+        if name in self._earlier and self._sets(setting):
+            keys += self._earlier[name]
+        return {key: after.get(key) for key in keys}
+
+    def _sets(self, setting: Setting) -> bool:
+        """Whether the cell, or the user's code that it calls, has a setter's name in it."""
+        return re.search(setting.setters, self._words) is not None
+
+    @cached_property
+    def _words(self) -> str:
+        words = [self._source.python]
+        paths = [path.split(".") for path in self._source.uses.paths]
+        roots = [*(path[0] for path in paths), *self._source.binds]
+        attributes = [name for path in self._source.uses.imported_paths for name in path.split(".")]
+        attributes += (name for path in paths for name in path[1:])
+        words += _called([*roots, *attributes], self._shell.user_ns, set())
+        return " ".join(words)
+
+
+def restore_settings(changes: Mapping[str, Any], shell: "InteractiveShell") -> None:
+    """Make again the changes that `Settings.changes` gave."""
+    names = list(SETTINGS)
+    # An extension may need the path, and %matplotlib resets what rcParams then sets.
+    names.insert(names.index("working directory") + 1, _MAGICS)
+    for name in filter(changes.__contains__, names):
+        if name == _MAGICS:
+            _run_magics(changes[name], shell)
+        elif write := SETTINGS[name].write:
+            values = {key: decode(value, shell.user_ns) for key, value in changes[name].items()}
+            write(import_module(SETTINGS[name].module), values)
+
+
+def _run_magics(magics: list[list[str]], shell: "InteractiveShell") -> None:
+    # What they printed is replayed with the step's output.
+    with redirect_stdout(io.StringIO()):
+        for magic, line in magics:
+            shell.run_line_magic(magic, line)
+
+
+def _read(setting: Setting, *, initial: bool = False) -> Values | None:
+    if module := sys.modules.get(setting.module):
+        # A library may be half imported, or may have moved what the table looks for.
+        with suppress(AttributeError):
+            return (setting.initial if initial else setting.read)(module)
+    return None
+
+
+def _equal(before: object, after: object) -> bool:
+    try:
+        return before is after or bool(before == after)
+    except (TypeError, ValueError):  # An array has no truth value.
+        return False
+
+
+def _stored(value: object) -> list[Any]:
+    try:
+        return [encode(value)]
+    except TypeError:
+        return []
+
+
+def _set_up_magics(source: Source) -> Iterator[tuple[str, str, bool]]:
+    """Yield each set-up magic with its line, and whether it stands where it was sure to run."""
+    for statement in source.tree.body if "get_ipython" in source.names else ():
+        for node in ast.walk(statement):
+            if (magic := escape(node)) and magic[0] in _SET_UP_MAGICS:
+                yield magic[0], magic[1], getattr(statement, "value", None) is node
+
+
+def _called(names: list[str], scope: Mapping[str, Any], seen: set[int]) -> Iterator[str]:
+    """Yield the names used by the user's functions among `names`, and by those that they call."""
+    for value in map(scope.get, names):
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if issubclass(type(value), ModuleType | type) and is_own(value):
+            yield from _called([*names, "__init__"], vars(value), seen)
+        for function in functions_in(value):
+            used = [name for code in code_objects(function.__code__) for name in code.co_names]
+            yield from used
+            yield from _called(used, function.__globals__, seen)
