@@ -1,0 +1,50 @@
+"""What the rest of nbflow may ask of a journal."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from nbflow.core.events import Event
+from nbflow.core.rows import RunRow, WaitRow
+
+
+class Journal(Protocol):
+    """Safe to share between threads, and to go on using in a forked child."""
+
+    location: str
+    folder: Path
+
+    def create(self) -> None:
+        """Make the journal now, if it is missing. The first append or lock does so too."""
+
+    def read(self, run: str, after: int = 0) -> list[Event]:
+        """The run's events with a sequence number above `after`; none if it is unknown."""
+
+    def append(
+        self, run: str, expected: int, events: Sequence[Event], *, sync: bool = True
+    ) -> None:
+        """Commit all the events or none. Raises Conflict unless the run ends at `expected`.
+
+        Without `sync` the commit survives a kill, and power loss once a synced one follows.
+        """
+
+    def runs(
+        self, *, workflow: str | None = None, key: str | None = None, limit: int | None = None
+    ) -> list[RunRow]:
+        """The matching runs, newest first."""
+
+    def pending(self) -> list[WaitRow]:
+        """The open waits of all runs, oldest first."""
+
+    def sql(self, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The column names and rows of a query over everything committed so far."""
+
+    def lock(self, run: str, waiting: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Be the run's only driver. If another is, `waiting` is told once who."""
+
+    def holder(self, run: str) -> str | None:
+        """Who holds the run's lock, if anyone does."""
+
+    def flush(self) -> None:
+        """Bring the database up to date, unless someone else holds it."""

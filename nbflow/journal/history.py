@@ -1,0 +1,76 @@
+"""A run's events, joined from the database and the tail.
+
+The tail is read first. Whatever it has dropped was in the database before that, so the two
+leave no gap unless a file was lost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nbflow.core.errors import JournalError
+from nbflow.core.events import Event
+from nbflow.core.fold import fold
+from nbflow.core.state import Run
+from nbflow.journal import codec, notices
+from nbflow.journal.schema import LINES
+from nbflow.journal.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+BATCH = 20_000  # events or rows in one statement, which bounds its memory
+
+
+def batches(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
+    """Runs in groups of about BATCH events."""
+    batch, total = [], 0
+    for run, size in sizes:
+        batch.append(run)
+        total += size
+        if total >= BATCH:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def stored(db: Connection, upto: dict[str, int], after: int = 0) -> dict[str, list[Event]]:
+    """The events of each run above `after`, up to its own limit, that the database has."""
+    events: dict[str, list[Event]] = {run: [] for run in upto}
+    which = "run = $lines" if len(upto) == 1 else f"run IN ({LINES})"
+    query = f"SELECT run, seq, data FROM events WHERE {which} AND seq > $low AND seq <= $high"
+    for low in range(after, max(upto.values(), default=0), BATCH):
+        found = db.execute(query, {"lines": "\n".join(upto), "low": low, "high": low + BATCH})
+        for run, seq, data in sorted(found.fetchall()):
+            if seq <= upto[run]:
+                events[run] += codec.decode(run, [data])
+    return events
+
+
+def folded(db: Connection | None, snapshot: Snapshot, runs: list[str]) -> Iterator[Run]:
+    """The state of each run. One that cannot be read is reported, and hides no other."""
+    for batch in batches((run, snapshot.heads[run].seq) for run in runs):
+        recent = {run: snapshot.lines(run) for run in batch}
+        lacking = {run: n for run in batch if (n := snapshot.heads[run].seq - len(recent[run]))}
+        older = stored(db, lacking) if db else {}
+        for run in batch:
+            events = older.pop(run, [])
+            if len(events) != lacking.get(run, 0):
+                raise gap(snapshot.shelf.folder.parent, run)
+            try:
+                state = fold(run, events + codec.decode(run, recent.pop(run)))
+            except (JournalError, LookupError) as error:
+                notices.notify(f"Run {run} is left out, as its events make no sense: {error!r}")
+            else:
+                yield state
+
+
+def gap(folder: Path, run: str) -> JournalError:
+    return JournalError(
+        f"The database and the tail in {folder} disagree about run {run}: one of them was "
+        "deleted, replaced or damaged. Restore the whole folder from a backup, or delete it "
+        "to start over."
+    )

@@ -1,0 +1,130 @@
+"""The journal in a folder: a tail of recent commits in front of a DuckDB file."""
+
+import atexit
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from nbflow.core.errors import UsageError
+from nbflow.core.events import Created, Event
+from nbflow.core.rows import RunRow, WaitRow, run_row, wait_row
+from nbflow.core.state import Run
+from nbflow.journal import codec, database, disk, history, layout, schema
+from nbflow.journal.listing import Listing
+from nbflow.journal.move import is_current, move
+from nbflow.journal.mover import Mover
+from nbflow.journal.query import Result, ask
+from nbflow.journal.runlocks import RunLocks
+from nbflow.journal.snapshot import Head
+from nbflow.journal.tail import Tail
+
+_RUN_ID = re.compile(r"[\w.-]+")
+
+
+class LocalJournal:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.location = folder, str(folder)
+        self._database = folder / layout.DATABASE
+        self._runs = Listing(folder, "run_rows", list[RunRow], lambda run: [run_row(run)])
+        self._waits = Listing(folder, "open_waits", list[WaitRow], _open_waits)
+        self._bare: tuple[object, dict[str, Head]] = (None, {})
+        self._start()
+        # A child shares file positions with its parent, and has none of its threads or locks.
+        disk.on_fork(after_in_child=self._start)
+        atexit.register(lambda: self._mover.close())
+
+    def _start(self) -> None:
+        self._tail = Tail(self.folder, self._stored_heads)
+        self._locks = RunLocks(self.folder, self.create)
+        self._mover = Mover(lambda thorough: move(self.folder, self._tail, long_runs=thorough))
+
+    def check_format(self) -> None:
+        layout.check_format(self.folder)
+
+    def create(self) -> None:
+        self._tail.create()
+
+    def read(self, run: str, after: int = 0) -> list[Event]:
+        snapshot = self._tail.snapshot(run=run)
+        head = snapshot.heads.get(run)
+        if head is None or head.seq <= after:
+            return []
+        recent = codec.decode(run, snapshot.lines(run, after))
+        upto = head.seq - len(recent)
+        return recent if upto == after else self._read_stored(run, after, upto) + recent
+
+    def append(
+        self, run: str, expected: int, events: Sequence[Event], *, sync: bool = True
+    ) -> None:
+        if not expected and not _RUN_ID.fullmatch(run):
+            raise UsageError(f"A run's id has only letters, digits and _ . -, unlike {run!r}.")
+        if not expected and events and not isinstance(events[0], Created):
+            raise UsageError(f"Run {run} must begin with its creation.")
+        grown = self._tail.append(run, expected, codec.encode(run, events), sync)
+        self._mover.wrote(grown)
+
+    def runs(
+        self, *, workflow: str | None = None, key: str | None = None, limit: int | None = None
+    ) -> list[RunRow]:
+        snapshot = self._tail.snapshot(key=key)
+        heads = snapshot.heads
+        matching = [run for run in reversed(heads) if workflow in (None, heads[run].workflow)]
+        matching.sort(key=lambda run: heads[run].created_at, reverse=True)
+        return self._runs.rows(snapshot, matching[:limit])
+
+    def pending(self) -> list[WaitRow]:
+        snapshot = self._tail.snapshot()
+        waits = self._waits.rows(snapshot, snapshot.heads)
+        return sorted(waits, key=lambda wait: (wait.requested_at, wait.run))
+
+    def sql(self, query: str) -> Result:
+        snapshot = self._tail.snapshot()
+        if self._database.exists():
+            # Looking first spares a write, which anyone who has the file open would hold up.
+            with database.connect(self._database) as db:
+                if is_current(db, self.folder, snapshot):
+                    return ask(db, query)
+        elif not snapshot.heads:
+            with database.scratch() as db:
+                schema.create(db)
+                return ask(db, query)
+        self.create()
+        move(self.folder, self._tail, wait=True)
+        with database.connect(self._database) as db:
+            return ask(db, query)
+
+    def lock(self, run: str, waiting: Callable[[str], None]) -> AbstractContextManager[None]:
+        return self._locks.hold(run, waiting)
+
+    def holder(self, run: str) -> str | None:
+        return self._locks.holder(run)
+
+    def flush(self) -> None:
+        self._mover.flush()
+
+    def _read_stored(self, run: str, after: int, upto: int) -> list[Event]:
+        if self._database.exists():
+            with database.connect(self._database) as db:
+                schema.check(db, self.folder)
+                events = history.stored(db, {run: upto}, after)[run]
+            if after + len(events) == upto:
+                return events
+        raise history.gap(self.folder, run)
+
+    def _stored_heads(self) -> dict[str, Head]:
+        """Where the runs stand in a folder that has the database but no tail."""
+        if not self._database.exists():
+            return {}
+        status = self._database.stat()
+        version = (status.st_ino, status.st_mtime_ns, status.st_size)
+        if self._bare[0] != version:
+            with database.connect(self._database) as db:
+                schema.check(db, self.folder)
+                found = db.execute("FROM internal.heads ORDER BY created_at, run").fetchall()
+            self._bare = (version, {run: Head(*head) for run, *head in found})
+        return dict(self._bare[1])
+
+
+def _open_waits(run: Run) -> list[WaitRow]:
+    return [wait_row(run, wait) for wait in run.pending.values()]

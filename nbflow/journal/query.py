@@ -1,0 +1,25 @@
+"""A person's own SQL. Only queries pass: even a read-only connection would let COPY write files."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from nbflow.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+Result = tuple[list[str], list[tuple[Any, ...]]]
+
+
+def ask(db: Connection, query: str) -> Result:
+    import duckdb
+
+    try:
+        statements = db.extract_statements(query.encode(errors="backslashreplace").decode())
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise UsageError("The journal is read-only to SQL. Give exactly one SELECT query.")
+        result = db.execute(statements[0])
+        return [column[0] for column in result.description], result.fetchall()
+    except duckdb.Error as error:
+        raise UsageError(str(error)) from None

@@ -1,0 +1,198 @@
+"""The files that commits are appended to, shared by all runs and processes.
+
+Only the newest file is written. Its preface says where every run stood when it was begun, so
+that file alone settles a conditional append, whatever was dropped or whoever holds the database.
+
+A commit is written and synced under the append lock, and new records are read under it too.
+So nobody sees half a commit, or one that is retracted because its sync failed.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+import msgspec
+
+from nbflow.core.errors import Conflict, JournalError
+from nbflow.core.events import Created
+from nbflow.journal import codec, disk, filelocks, layout
+from nbflow.journal.segment import Segment
+from nbflow.journal.snapshot import Head, Shelf, Snapshot
+
+SEGMENT_BYTES = 2 * 1024 * 1024  # every new process reads the newest file whole
+
+
+class Tail:
+    def __init__(self, folder: Path, stored_heads: Callable[[], dict[str, Head]]) -> None:
+        """`stored_heads` reads the database, for a folder that has no tail."""
+        self._folder, self._stored_heads = folder, stored_heads
+        self._lock_path = str(folder / layout.TAIL / "lock")
+        self._mutex = threading.Lock()
+        self._lock: FileIO | None = None
+        self._segment: Segment | None = None
+        self._forget()
+
+    def snapshot(self, *, run: str | None = None, key: str | None = None) -> Snapshot:
+        """One run, the runs of one key, or all of them."""
+        with self._mutex:
+            if not self._in_place() or self._has_news():
+                self._refresh()
+            if run is None and key is None:
+                return self._snapshot(dict(self._heads))
+            names = self._by_key.get(key, []) if key is not None else [run]
+            return self._snapshot({n: self._heads[n] for n in names if n in self._heads})
+
+    def secured(self) -> Snapshot | None:
+        """All runs, synced, so that the database can never get ahead of the tail."""
+        with self._mutex:
+            if not self._shelf.numbers():
+                return None
+            with self._writing() as segment:
+                if self._vouched != segment.end:
+                    segment.vouch()
+                    self._vouched = segment.end
+                return self._snapshot(dict(self._heads))
+
+    def append(self, run: str, expected: int, lines: list[bytes], sync: bool) -> bool:
+        """Commit the lines. Returns whether that began a new file."""
+        with self._mutex, self._writing() as segment:
+            self._check(run, expected)
+            if not lines:
+                return False
+            # The preface grows with the runs, so the files must too, or writing it would dominate.
+            full = segment.end > max(SEGMENT_BYTES + len(segment.preface), 2 * len(segment.preface))
+            if full:
+                segment.vouch()
+                segment = self._begin(self._heads)
+            segment.write(run, expected + 1, lines, sync)
+            self._advance(run, segment)
+            return full
+
+    def create(self) -> None:
+        with self._mutex, self._writing():
+            pass
+
+    def _snapshot(self, heads: dict[str, Head]) -> Snapshot:
+        return Snapshot(heads, self._shelf, self._number, self._segment)
+
+    def _check(self, run: str, expected: int) -> None:
+        seq = self._heads[run].seq if run in self._heads else 0
+        if expected and not seq:
+            raise JournalError(
+                f"Run {run} is not in the journal {self._folder}, which may have been deleted. "
+                "Start the workflow again."
+            )
+        if seq != expected:
+            raise Conflict(f"Run {run} is at event {seq}, not {expected}.")
+
+    def _forget(self) -> None:
+        for file in (self._lock, self._segment):
+            if file:
+                file.close()
+        self._lock = self._segment = None
+        self._shelf = Shelf(self._folder / layout.TAIL)
+        self._number = self._vouched = 0
+        self._set_heads({})
+
+    def _set_heads(self, heads: dict[str, Head]) -> None:
+        self._heads = heads
+        self._by_key: dict[str, list[str]] = {}
+        for run, head in heads.items():
+            self._by_key.setdefault(head.key, []).append(run)
+
+    def _in_place(self) -> bool:
+        """Whether the open files are still the folder's: people delete it to start over."""
+        try:
+            return bool(self._lock) and os.path.samestat(os.stat(self._lock_path), self._lock_id)
+        except OSError:
+            return False
+
+    def _has_news(self) -> bool:
+        try:
+            return not self._segment or self._segment.has_news() or self._superseded()
+        except OSError:
+            return True
+
+    def _superseded(self) -> bool:
+        # In this order, since files are dropped oldest first.
+        return os.access(self._next_path, os.F_OK) or not os.access(self._path, os.F_OK)
+
+    def _refresh(self) -> None:
+        with suppress(FileNotFoundError), self._following(create=False):
+            if self._segment:
+                return
+        self._forget()
+        self._set_heads(self._stored_heads())
+
+    @contextmanager
+    def _writing(self) -> Iterator[Segment]:
+        with self._following(create=True):
+            yield self._segment or self._begin(self._stored_heads())
+
+    @contextmanager
+    def _following(self, create: bool) -> Iterator[None]:
+        """Hold the append lock, having read all that was committed."""
+        try:
+            lock = self._lock if self._lock and self._in_place() else self._attach(create)
+            filelocks.acquire(lock)
+            self._catch_up()
+            yield
+            filelocks.release(lock)
+        except Conflict:
+            filelocks.release(lock)
+            raise
+        except BaseException as error:
+            self._forget()  # which unlocks; an interrupt may have left memory half updated
+            if isinstance(error, OSError) and (create or not isinstance(error, FileNotFoundError)):
+                raise disk.failure("write" if create else "read", self._folder, error) from error
+            raise
+
+    def _attach(self, create: bool) -> FileIO:
+        self._forget()
+        layout.check_format(self._folder)
+        if create and not self._shelf.numbers():
+            self._stored_heads()  # refuses a newer database before anything is put beside it
+            layout.create(self._folder)
+        lost = bool(self._shelf.numbers()) and not os.path.exists(self._lock_path)
+        self._lock = filelocks.open_lock(Path(self._lock_path), create=create or lost)
+        self._lock_id = os.fstat(self._lock.fileno())
+        return self._lock
+
+    def _catch_up(self) -> None:
+        if self._segment is None or self._superseded():
+            self._open_newest()
+        elif self._segment.has_news():
+            for run in self._segment.read_news():
+                self._advance(run, self._segment)
+
+    def _begin(self, heads: dict[str, Head]) -> Segment:
+        Segment.create(self._shelf.path(self._number + 1), msgspec.json.encode(heads))
+        self._open_newest()
+        assert self._segment
+        return self._segment
+
+    def _open_newest(self) -> None:
+        layout.check_format(self._folder)
+        if self._segment:
+            self._segment.read_news()
+            self._shelf.keep(self._number, self._segment)
+        self._segment, self._vouched = None, 0
+        self._number = max(self._shelf.numbers(), default=0)
+        if self._number:
+            self._path, self._next_path = (str(self._shelf.path(self._number + n)) for n in (0, 1))
+            self._segment = segment = Segment(Path(self._path))
+            self._set_heads(msgspec.json.decode(segment.preface, type=dict[str, Head]))
+            for run in segment.lines:
+                self._advance(run, segment)
+
+    def _advance(self, run: str, segment: Segment) -> None:
+        if head := self._heads.get(run):
+            self._heads[run] = Head(segment.last(run), head.workflow, head.key, head.created_at)
+            return
+        [created] = codec.decode(run, segment.lines[run][:1])
+        assert isinstance(created, Created)
+        self._heads[run] = Head(segment.last(run), created.workflow, created.key, created.at)
+        self._by_key.setdefault(created.key, []).append(run)
