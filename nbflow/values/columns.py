@@ -1,0 +1,170 @@
+"""Arrays and tables, taken apart into one chunk for each column: raw bytes or Arrow IPC.
+
+Stored values name the `make_` functions, so their names and arguments are part of the format.
+"""
+
+import pickle
+import sys
+from typing import Any
+
+from nbflow.values.blobs import Buffer
+from nbflow.values.chunks import OWN_FILE_FROM, Call, Chunks
+from nbflow.values.kinds import is_a
+from nbflow.values.plain import IMMUTABLE
+
+Reduced = tuple[Any, ...]
+# pandas warns about a frame of over 100 separate columns, and is slow on one.
+_JOIN_FROM = 64
+_BY_BLOCK_FROM = 1000
+
+
+def reduce_table(value: Any, chunks: Chunks) -> Reduced | None:
+    """How to store `value`, or None where only its own pickle is exact, as for a subclass."""
+    for module, name, reduce in _REDUCERS:
+        if type(value) is getattr(sys.modules.get(module), name, None):
+            reduced: Reduced | None = reduce(value, chunks)
+            return reduced
+    return _arrow_array(value, chunks) if is_a(value, "pyarrow", "Array") else None
+
+
+def _ndarray(array: Any, chunks: Chunks) -> Reduced | None:
+    if array.dtype.hasobject:
+        return _objects(array, chunks) if array.dtype.kind == "O" else None
+    if not array.nbytes:
+        return None
+    order = "F" if array.flags.f_contiguous and array.ndim > 1 else "C"
+    data = array.ravel(order).view("u1").data
+    chunk = chunks.add(data, text=array.dtype.kind in "SUV" or array.itemsize == 1)
+    dtype = array.dtype if array.dtype.kind == "V" or array.dtype.metadata else array.dtype.str
+    return make_array, (chunk, dtype, array.shape, order)
+
+
+def make_array(data: Buffer, dtype: Any, shape: tuple[int, ...], order: Any) -> Any:
+    import numpy
+
+    array = numpy.ndarray(shape, dtype, buffer=data, order=order)
+    return array.copy(order) if array.nbytes < OWN_FILE_FROM else array
+
+
+def _objects(array: Any, chunks: Chunks) -> Reduced | None:
+    items = array.ravel().tolist() if array.nbytes >= OWN_FILE_FROM else []
+    if not items or not set(map(type, items)) <= IMMUTABLE:
+        return None
+    return make_objects, (Call(pickle.loads, chunks.add(pickle.dumps(items, 5))), array.shape)
+
+
+def make_objects(items: list[object], shape: tuple[int, ...]) -> Any:
+    import numpy
+
+    return numpy.fromiter(items, object, len(items)).reshape(shape)
+
+
+def _values(column: Any) -> object:
+    """A new view of a Series' or Index's array, so that no two restored tables share one."""
+    pandas = sys.modules["pandas"]
+    if not isinstance(column.dtype, pandas.api.extensions.ExtensionDtype):
+        return sys.modules["numpy"].asarray(column)[:]
+    if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
+        return Call(make_arrow_backed, column.array.__arrow_array__(), column.dtype)
+    return column.array[:]
+
+
+def make_arrow_backed(column: Any, dtype: Any) -> Any:
+    return dtype.__from_arrow__(column)
+
+
+def _frame(frame: Any, chunks: Chunks) -> Reduced | None:
+    if frame.shape[1] >= _BY_BLOCK_FROM:
+        return None
+    arrays = [_values(column) for _, column in frame.items()]
+    return make_frame, (arrays, frame.columns.view(), frame.index.view(), _extras(frame))
+
+
+def make_frame(arrays: list[Any], columns: Any, index: Any, extras: tuple[Any, bool]) -> Any:
+    import pandas
+
+    series = {
+        n: pandas.Series(array, dtype=array.dtype, copy=False) for n, array in enumerate(arrays)
+    }
+    rows = pandas.RangeIndex(len(index))
+    frame = pandas.DataFrame(series, index=rows, copy=len(arrays) >= _JOIN_FROM)
+    frame.columns, frame.index = columns, index
+    frame.attrs, frame.flags.allows_duplicate_labels = extras
+    return frame
+
+
+def _series(series: Any, chunks: Chunks) -> Reduced:
+    return make_series, (_values(series), series.name, series.index.view(), _extras(series))
+
+
+def make_series(array: Any, name: Any, index: Any, extras: tuple[Any, bool]) -> Any:
+    import pandas
+
+    series = pandas.Series(array, index=index, dtype=array.dtype, name=name, copy=False)
+    series.attrs, series.flags.allows_duplicate_labels = extras
+    return series
+
+
+def _extras(table: Any) -> tuple[Any, bool]:
+    return table.attrs, table.flags.allows_duplicate_labels
+
+
+def _index(index: Any, chunks: Chunks) -> Reduced:
+    return make_index, (_values(index), index.name)
+
+
+def make_index(array: Any, name: Any) -> Any:
+    import pandas
+
+    return pandas.Index(array, dtype=array.dtype, name=name, copy=False, tupleize_cols=False)
+
+
+def _arrow_column(column: Any, chunks: Chunks) -> Reduced:
+    pyarrow = sys.modules["pyarrow"]
+    table, sink = pyarrow.table([column], names=[""]), pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return make_arrow_column, (chunks.add(memoryview(sink.getvalue()).cast("B")),)
+
+
+def make_arrow_column(data: Buffer) -> Any:
+    import pyarrow
+
+    return pyarrow.ipc.open_stream(pyarrow.py_buffer(data)).read_all().column(0)
+
+
+def _arrow_array(array: Any, chunks: Chunks) -> Reduced:
+    make, arguments = _arrow_column(array, chunks)
+    return make_arrow_array, (Call(make, *arguments),)
+
+
+def make_arrow_array(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _polars_frame(frame: Any, chunks: Chunks) -> Reduced | None:
+    return (type(frame), (frame.get_columns(),)) if frame.width else None
+
+
+def _polars_series(series: Any, chunks: Chunks) -> Reduced:
+    if series.dtype == sys.modules["polars"].Object:
+        return type(series), (series.name, series.to_list(), series.dtype)
+    stream = series.alias("").to_frame().write_ipc(None, compression="uncompressed")
+    return make_polars_series, (chunks.add(stream.getbuffer()), series.name)
+
+
+def make_polars_series(data: Buffer, name: str) -> Any:
+    import polars
+
+    return polars.read_ipc(bytes(data)).to_series().alias(name)
+
+
+_REDUCERS: list[tuple[str, str, Any]] = [
+    ("numpy", "ndarray", _ndarray),
+    ("pandas", "DataFrame", _frame),
+    ("pandas", "Series", _series),
+    ("pandas", "Index", _index),
+    ("polars", "DataFrame", _polars_frame),
+    ("polars", "Series", _polars_series),
+    ("pyarrow", "ChunkedArray", _arrow_column),
+]

@@ -1,0 +1,129 @@
+"""The pickle that frames a stored value, with tables, code and live things handled apart."""
+
+import functools
+import io
+import pickle
+import pkgutil
+import types
+import typing
+from typing import Any
+
+import cloudpickle
+
+from nbflow.core.errors import ValueUnavailable
+from nbflow.values import classes, codecs, columns, figures, functions, kinds
+from nbflow.values.blobs import Blobs, Buffer
+from nbflow.values.chunks import Call, Chunks, Unstorable, fetch
+from nbflow.values.missing import Missing
+from nbflow.values.scope import Scope, current_scope
+
+_CACHED = type(functools.cache(len))
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, chunks: Chunks, scope: Scope) -> None:
+        super().__init__(file, protocol=5)
+        self.chunks = chunks
+        self.scope = scope
+        self.packages: set[str] = set()
+        self.exact = True  # Until an object is left to its own pickle support.
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Call:
+            return value.reduced
+        if kind is Missing:
+            raise Unstorable(value._reason)
+        if codec := codecs.codec_for(kind):
+            return codecs.decode, (codec.name, self.chunks.add(codec.encode(value)))
+        if reason := kinds.live(value):
+            raise Unstorable(reason)
+        self.packages.add(kinds.package(kind))
+        return columns.reduce_table(value, self.chunks) or self._other(value)
+
+    def _other(self, value: Any) -> Any:
+        if name := kinds.shared_name(value):
+            return pkgutil.resolve_name, (name,)
+        if kinds.is_a(value, "matplotlib.figure", "Figure"):
+            return figures.reduce_figure(value)
+        if isinstance(value, types.CellType):
+            return functions.reduce_cell(value)
+        if isinstance(value, types.CodeType):
+            return functions.reduce_bytecode(value)
+        if not callable(value) and kinds.package(type(value)) not in ("numpy", "pandas", "pyarrow"):
+            self.exact = False
+        return self._definition(value) or super().reducer_override(value)
+
+    def _definition(self, value: Any) -> functions.Reduced | None:
+        namespace = self.scope.namespace
+        if name := self._name_in_notebook(value):
+            return find_definition, (Call(current_scope), name)
+        if isinstance(value, types.FunctionType) and value.__globals__ is namespace:
+            return functions.reduce_function(value)
+        if not callable(value) or getattr(value, "__module__", None) != namespace.get("__name__"):
+            return None
+        if isinstance(value, type):
+            return self._class(value)
+        if isinstance(value, _CACHED):
+            return make_cached, (value.__wrapped__, value.cache_parameters())
+        if type(value) is typing.NewType:
+            return make_new_type, (value.__name__, value.__supertype__, value.__module__)
+        return None
+
+    def _class(self, kind: type) -> functions.Reduced | None:
+        outer, _, inner = kind.__qualname__.rpartition(".")
+        if outer and _resolve(self.scope.namespace, kind.__qualname__) is kind:
+            owner = _resolve(self.scope.namespace, outer)
+            if self._class(owner):  # Running the outer statement makes this class too.
+                return getattr, (owner, inner)
+        return classes.reduce_class(kind, self.scope.filename, self.scope.namespace)
+
+    def _name_in_notebook(self, value: Any) -> str | None:
+        """The name of code that another cell defines, and will define again after a restart."""
+        name = getattr(value, "__qualname__", None) if callable(value) else None
+        if not isinstance(name, str) or name.partition(".")[0] in self.scope.own:
+            return None
+        if getattr(value, "__module__", None) != self.scope.namespace.get("__name__"):
+            return None
+        found = _resolve(self.scope.namespace, name)
+        # Executing a cell again leaves instances of the class as it was before.
+        redefined = isinstance(value, type) and isinstance(found, type)
+        return name if found is value or redefined else None
+
+
+def _resolve(namespace: dict[str, Any], name: str) -> Any:
+    first, *rest = name.split(".")
+    found = namespace.get(first)
+    for part in rest:
+        found = None if type(found) is Missing else getattr(found, part, None)
+    return found
+
+
+def find_definition(scope: Scope, name: str) -> Any:
+    found = _resolve(scope.namespace, name)
+    if found is None or type(found) is Missing:
+        raise ValueUnavailable(f'it needs "{name}": run the cell that defines that first')
+    return found
+
+
+def make_cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def make_new_type(name: str, supertype: Any, module: str) -> Any:
+    make: Any = typing.NewType
+    made = make(name, supertype)
+    made.__module__ = module
+    return made
+
+
+class Unpickler(pickle.Unpickler):
+    def __init__(self, data: Buffer, blobs: Blobs, scope: Scope) -> None:
+        super().__init__(io.BytesIO(data))
+        self.provided = {
+            (fetch.__module__, fetch.__name__): blobs.get,
+            (current_scope.__module__, current_scope.__name__): lambda: scope,
+        }
+
+    def find_class(self, module: str, name: str) -> Any:
+        return self.provided.get((module, name)) or super().find_class(module, name)
