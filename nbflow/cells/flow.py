@@ -13,6 +13,7 @@ class FlowVisitor(ast.NodeVisitor, ABC):
 
     def __init__(self) -> None:
         self.bound: set[str] = set()
+        self._at_breaks: list[set[str]] = []
 
     @abstractmethod
     def load(self, path: str) -> None: ...
@@ -60,13 +61,34 @@ class FlowVisitor(ast.NodeVisitor, ABC):
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> None:
         self.visit(node.iter)
-        self._either([node.target, *node.body], node.orelse, [])
+        self._loop([node.target, *node.body], node.orelse)
 
     visit_AsyncFor = visit_For
 
     def visit_While(self, node: ast.While) -> None:
         self.visit(node.test)
-        self._either(node.body, node.orelse, [])
+        at_breaks = self._loop(node.body, node.orelse)
+        if at_breaks and isinstance(node.test, ast.Constant) and node.test.value:
+            self.bound = set.intersection(*at_breaks)
+
+    def _loop(self, body: Block, orelse: Block) -> list[set[str]]:
+        """Visit a loop that may not run at all, and give what is bound at each of its breaks."""
+        outer, self._at_breaks = self._at_breaks, []
+        self._either(body, [])
+        inner, self._at_breaks = self._at_breaks, outer
+        self._either(orelse, [])
+        return inner
+
+    def visit_Break(self, node: ast.Break) -> None:
+        self._at_breaks.append(set(self.bound))
+
+    def visit_With(self, node: ast.With) -> None:
+        self.block(node.items)
+        calls = (getattr(item.context_expr, "func", None) for item in node.items)
+        if any(call and ast.unparse(call).endswith("suppress") for call in calls):
+            self._either(node.body, [])
+        else:
+            self.block(node.body)
 
     def visit_Try(self, node: ast.Try | ast.TryStar) -> None:
         before = set(self.bound)

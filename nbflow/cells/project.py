@@ -13,7 +13,8 @@ from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from nbflow.cells.scope import Uses, may_be_called, scan
+from nbflow.cells.scope import may_be_called, scan
+from nbflow.cells.uses import Uses
 from nbflow.values.definitions import Text, versions
 from nbflow.values.digest import digest
 from nbflow.values.loaded import Loaded, loaded, mutated
@@ -56,6 +57,7 @@ class Project:
         self._modules: dict[str, _Module | None] = {}
         self.reached: dict[tuple[str, str], _Module] = {}
         self._followed: set[str] = set()
+        self._resolving: set[str] = set()
 
     def add_import(self, name: str) -> None:
         """Reach what importing a module does."""
@@ -88,24 +90,26 @@ class Project:
 
     def _descend(self, module: _Module, path: list[str]) -> None:
         self.add_import(module.name)
-        if not path:
-            for name in {*module.index.uses, *module.index.aliases} - {"*"}:
-                self._use(module, name)
-            return
-        self._use(module, ".".join(path))
-        if inner := self._module(f"{module.name}.{path[0]}"):
-            self._descend(inner, path[1:])
+        names = {*module.index.uses, *module.index.aliases} - {"*"}
+        for used in [".".join(path)] if path else sorted(names):
+            self._use(module, used)
 
     def _use(self, module: _Module, path: str) -> None:
-        name, dot, rest = path.partition(".")
+        name, *rest = path.split(".")
+        label, aliases = _label(module, name), module.index.aliases
         self._reach(module, name)
-        for target in module.index.aliases.get(name, ()):
-            # `import pkg.sub` in pkg/__init__.py would otherwise lead back here without end.
-            if (absolute := _absolute(target, module)) != f"{module.name}.{name}":
-                self.add(absolute + dot + rest)
+        targets = {_absolute(target, module) for target in aliases.get(name, ())}
         if name not in module.index.digests:
-            for star in module.index.aliases.get("*", ()):
-                self.add(f"{_absolute(star, module)}.{path}")
+            targets = {f"{_absolute(star, module)}.{name}" for star in aliases.get("*", ())}
+        # After `from .tax import tax` the name is a module and a function, and leads to itself.
+        if label not in self._resolving:
+            self._resolving.add(label)
+            for target in sorted(targets - {label}):
+                self.add(".".join([target, *rest]))
+            self._resolving.remove(label)
+        shadowed = not rest and name in module.index.digests and label not in targets
+        if not shadowed and name and (inner := self._module(label)):
+            self._descend(inner, rest)
 
     def _reach(self, module: _Module, name: str) -> None:
         if _label(module, name) in self._ignore:
@@ -121,7 +125,8 @@ class Project:
 
     def _module(self, name: str) -> _Module | None:
         if name not in self._modules:
-            spec = self._spec(name) if name and name != "__main__" else None
+            findable = name != "__main__" and all(name.split("."))
+            spec = self._spec(name) if findable else None
             self._modules[name] = _open(name, spec) if spec else None
         return self._modules[name]
 

@@ -9,11 +9,12 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from nbflow.cells.contents import contents, secrets_in
+from nbflow.cells.nested import contents, secrets_in
 from nbflow.cells.project import Project
-from nbflow.cells.scope import Uses, scan_function
+from nbflow.cells.scope import scan_function
 from nbflow.cells.source import Source
 from nbflow.cells.strings import Strings
+from nbflow.cells.uses import Uses
 from nbflow.values.bytecode import global_names
 from nbflow.values.code import class_parts, definition
 from nbflow.values.definitions import Definition

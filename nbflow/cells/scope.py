@@ -6,11 +6,11 @@ is held back until the function's name is loaded, because until then nothing can
 
 import ast
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from nbflow.cells.escapes import escape, python_in, statements
 from nbflow.cells.flow import FlowVisitor
-from nbflow.cells.strings import Strings, is_namespace
+from nbflow.cells.strings import is_namespace
+from nbflow.cells.uses import Uses
 from nbflow.values.definitions import Definition
 
 _INERT_DECORATORS = {
@@ -18,32 +18,6 @@ _INERT_DECORATORS = {
     *("cache", "lru_cache", "contextmanager", "asynccontextmanager", "singledispatch"),
     *("jit", "njit", "vectorize", "no_grad", "retry", "validate_call", "step", "workflow"),
 }
-
-
-@dataclass
-class Uses:
-    """What code takes from, and leaves in, the scope around it."""
-
-    paths: dict[str, frozenset[str]] = field(default_factory=dict)
-    """Each free name, with the attributes taken from it, and the names surely bound by then."""
-    binds: set[str] = field(default_factory=set)
-    deletes: set[str] = field(default_factory=set)
-    global_binds: set[str] = field(default_factory=set)
-    global_deletes: set[str] = field(default_factory=set)
-    aliases: dict[str, set[str]] = field(default_factory=dict)
-    """What each imported name stands for. `*` holds the modules imported whole."""
-    imports: set[str] = field(default_factory=set)
-    imported_paths: set[str] = field(default_factory=set)
-    """What is used through those imports, such as `helpers.clean`."""
-    deferred: dict[str, list["Uses"]] = field(default_factory=dict)
-    """What each function or class defined here would use if it were called."""
-    strings: Strings = field(default_factory=Strings)
-    bound_at_lookup: frozenset[str] | None = None
-    """The names surely bound whenever a call here may look variables up from a string."""
-
-    @property
-    def names(self) -> frozenset[str]:
-        return frozenset(path.partition(".")[0] for path in self.paths)
 
 
 def scan(body: Sequence[ast.AST]) -> Uses:
@@ -55,13 +29,14 @@ def scan(body: Sequence[ast.AST]) -> Uses:
 
 def scan_function(node: Definition) -> Uses:
     """Analyse a call of a function. Its defaults and decorators belong to its definition."""
-    scope = _Scope()
-    scope.bound = {argument.arg for argument in ast.walk(node.args) if type(argument) is ast.arg}
+    scope = _Scope(is_function=True)
+    scope.bound = {part.arg for part in ast.iter_child_nodes(node.args) if type(part) is ast.arg}
     scope.bound |= {parameter.name for parameter in getattr(node, "type_params", ())}
     local = set(scope.bound)
     scope.block(node.body if isinstance(node.body, list) else [node.body])
     uses = scope.uses
-    local = (local | uses.binds | uses.deletes) - scope.declared
+    local = (local | uses.binds | uses.deletes) - scope.declared - uses.declared_global
+    uses.declared_global |= scope.globals
     uses.paths = {path: frozenset() for path in uses.paths if path.partition(".")[0] not in local}
     uses.global_binds |= uses.binds & scope.globals
     uses.global_deletes |= uses.deletes & scope.globals
@@ -75,10 +50,10 @@ def may_be_called(node: ast.AST) -> bool:
 
 
 class _Scope(FlowVisitor):
-    def __init__(self, *, is_class: bool = False) -> None:
+    def __init__(self, *, is_class: bool = False, is_function: bool = False) -> None:
         super().__init__()
         self.uses = Uses()
-        self.is_class = is_class
+        self.is_class, self.is_function = is_class, is_function
         self.globals: set[str] = set()
         self.declared: set[str] = set()
         self._calling: set[str] = set()
@@ -104,6 +79,9 @@ class _Scope(FlowVisitor):
         """Take on what an inner scope uses."""
         for path in inner.paths:
             self.load(path)
+            if self.is_function and (name := path.partition(".")[0]) in inner.declared_global:
+                self.uses.paths[path] = frozenset()
+                self.uses.declared_global.add(name)
         self.uses.imports |= inner.imports
         self.uses.imported_paths |= inner.imported_paths
         self.uses.strings.update(inner.strings)

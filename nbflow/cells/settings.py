@@ -12,8 +12,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells.escapes import escape
-from nbflow.cells.libraries import SETTINGS, Setting, Values
+from nbflow.cells.interpreter import INTERPRETER_SETTINGS
+from nbflow.cells.libraries import LIBRARY_SETTINGS
 from nbflow.cells.portable import decode, encode
+from nbflow.cells.setting import Setting, Values
 from nbflow.cells.source import Source
 from nbflow.values.bytecode import code_objects
 from nbflow.values.members import functions_in
@@ -22,7 +24,11 @@ from nbflow.values.origin import is_own
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-_MAGICS = "magics"
+SETTINGS = INTERPRETER_SETTINGS | LIBRARY_SETTINGS
+
+_COMMENT = re.compile(r"(?m)^\s*#.*")
+_IMPORTS, _MAGICS = "imports", "magics"
+_PLACES = ["sys.path", "working directory"]
 _SET_UP_MAGICS = {
     *("matplotlib", "load_ext", "reload_ext", "unload_ext", "config", "precision", "autoreload"),
     *("aimport", "xmode", "alias", "alias_magic", "colors", "gui"),
@@ -35,16 +41,10 @@ _UNSEEN = {
 
 
 class Settings:
-    """Taken before a body, and asked afterwards what the body moved.
+    """Taken before a body, and asked afterwards what the body moved."""
 
-    A step that runs again in one kernel finds its settings already made, and moves nothing.
-    `earlier`, the changes of its last run, keeps those that it still makes.
-    """
-
-    def __init__(
-        self, shell: "InteractiveShell", source: Source, earlier: Mapping[str, Any] | None = None
-    ) -> None:
-        self._shell, self._source, self._earlier = shell, source, earlier or {}
+    def __init__(self, shell: "InteractiveShell", source: Source) -> None:
+        self._shell, self._source = shell, source
         self._before = {name: _read(setting) for name, setting in SETTINGS.items()}
         self._modules = len(sys.modules)
 
@@ -58,42 +58,51 @@ class Settings:
 
     @cached_property
     def _outcome(self) -> tuple[dict[str, Any], list[str]]:
+        source = self._source
+        if all(isinstance(node, ast.Import | ast.ImportFrom) for node in source.tree.body):
+            return {}, []
+        changes, lost = self._settings()
+        lost += (name for name, code in _UNSEEN.items() if re.search(code, self._words))
+        for magic, line, certain in _set_up_magics(source):
+            if certain:
+                # No frame is this deep, so only the notebook's variables are expanded.
+                line = self._shell.var_expand(line, depth=sys.getrecursionlimit())
+                changes.setdefault(_MAGICS, []).append([magic, line])
+            else:
+                lost.append(f"%{magic}")
+        if changes and (imports := sorted(sys.modules.keys() & source.uses.imports)):
+            changes[_IMPORTS] = imports
+        return changes, lost
+
+    def _settings(self) -> tuple[dict[str, Any], list[str]]:
         changes: dict[str, Any] = {}
-        lost = [name for name, code in _UNSEEN.items() if re.search(code, self._source.python)]
+        lost = []
         for name, setting in SETTINGS.items():
             for key, value in self._moved(name, setting).items():
                 if stored := _stored(value) if setting.write else None:
                     changes.setdefault(name, {})[key] = stored[0]
                 else:
                     lost.append(f"{name} ({key})")
-        for magic, line, certain in _set_up_magics(self._source):
-            if certain:
-                changes.setdefault(_MAGICS, []).append([magic, self._shell.var_expand(line)])
-            else:
-                lost.append(f"%{magic}")
         return changes, lost
 
     def _moved(self, name: str, setting: Setting) -> Values:
         before, after = self._before[name], _read(setting)
         if after is None:
             return {}
-        if before is None:
-            before = _read(setting, initial=True) or {}
-        keys = [key for key in before | after if not _equal(before.get(key), after.get(key))]
-        imported = setting.moved_by_imports and len(sys.modules) != self._modules
-        if keys and imported and not self._sets(setting):
+        on_purpose = re.search(setting.setters, self._words) is not None
+        if setting.moved_by_imports and len(sys.modules) != self._modules and not on_purpose:
             return {}
-        if name in self._earlier and self._sets(setting):
-            keys += self._earlier[name]
+        initial = (_read(setting, initial=True) or {}) if on_purpose or before is None else {}
+        keys = _differing(initial if before is None else before, after)
+        if on_purpose:
+            # A cell that has run before in this kernel finds its settings made, and moves nothing.
+            keys += (key for key in _differing(initial, after) if setting.sets(key, self._words))
         return {key: after.get(key) for key in keys}
-
-    def _sets(self, setting: Setting) -> bool:
-        """Whether the cell, or the user's code that it calls, has a setter's name in it."""
-        return re.search(setting.setters, self._words) is not None
 
     @cached_property
     def _words(self) -> str:
-        words = [self._source.python]
+        """The cell's code, and the names and texts in the user's functions that it calls."""
+        words = [_COMMENT.sub("", self._source.python)]
         paths = [path.split(".") for path in self._source.uses.paths]
         roots = [*(path[0] for path in paths), *self._source.binds]
         attributes = [name for path in self._source.uses.imported_paths for name in path.split(".")]
@@ -104,13 +113,18 @@ class Settings:
 
 def restore_settings(changes: Mapping[str, Any], shell: "InteractiveShell") -> None:
     """Make again the changes that `Settings.changes` gave."""
-    names = list(SETTINGS)
-    # An extension may need the path, and %matplotlib resets what rcParams then sets.
-    names.insert(names.index("working directory") + 1, _MAGICS)
-    for name in filter(changes.__contains__, names):
-        if name == _MAGICS:
-            _run_magics(changes[name], shell)
-        elif write := SETTINGS[name].write:
+    _write(_PLACES, changes, shell)
+    # Imports come before the rest, since some add warnings filters or draw random numbers.
+    for module in changes.get(_IMPORTS, ()):
+        with suppress(ImportError):  # If it matters, restoring the variables says so.
+            import_module(module)
+    _run_magics(changes.get(_MAGICS, []), shell)
+    _write([name for name in SETTINGS if name not in _PLACES], changes, shell)
+
+
+def _write(names: list[str], changes: Mapping[str, Any], shell: "InteractiveShell") -> None:
+    for name in names:
+        if name in changes and (write := SETTINGS[name].write):
             values = {key: decode(value, shell.user_ns) for key, value in changes[name].items()}
             write(import_module(SETTINGS[name].module), values)
 
@@ -130,6 +144,12 @@ def _read(setting: Setting, *, initial: bool = False) -> Values | None:
     return None
 
 
+def _differing(before: Values, after: Values) -> list[str]:
+    if _equal(before, after):
+        return []
+    return [key for key in before | after if not _equal(before.get(key), after.get(key))]
+
+
 def _equal(before: object, after: object) -> bool:
     try:
         return before is after or bool(before == after)
@@ -146,7 +166,7 @@ def _stored(value: object) -> list[Any]:
 
 def _set_up_magics(source: Source) -> Iterator[tuple[str, str, bool]]:
     """Yield each set-up magic with its line, and whether it stands where it was sure to run."""
-    for statement in source.tree.body if "get_ipython" in source.names else ():
+    for statement in source.tree.body if "get_ipython" in source.python else ():
         for node in ast.walk(statement):
             if (magic := escape(node)) and magic[0] in _SET_UP_MAGICS:
                 yield magic[0], magic[1], getattr(statement, "value", None) is node
@@ -161,6 +181,8 @@ def _called(names: list[str], scope: Mapping[str, Any], seen: set[int]) -> Itera
         if issubclass(type(value), ModuleType | type) and is_own(value):
             yield from _called([*names, "__init__"], vars(value), seen)
         for function in functions_in(value):
-            used = [name for code in code_objects(function.__code__) for name in code.co_names]
-            yield from used
+            codes = list(code_objects(function.__code__))
+            used = [name for code in codes for name in code.co_names]
+            yield ".".join(used)
+            yield from (text for code in codes for text in code.co_consts if type(text) is str)
             yield from _called(used, function.__globals__, seen)

@@ -7,7 +7,8 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from nbflow.cells.escapes import unwrapped
-from nbflow.cells.scope import Uses, scan
+from nbflow.cells.scope import scan
+from nbflow.cells.uses import Uses
 from nbflow.values.definitions import Definition, Text
 from nbflow.values.syntax import tree_digest
 

@@ -4,10 +4,10 @@ import dataclasses
 import enum
 import inspect
 import re
-import sys
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial, partialmethod, singledispatchmethod
+from importlib import import_module
 from types import FunctionType, UnionType
 from typing import Any
 
@@ -27,7 +27,7 @@ def functions_in(value: object) -> Iterator[FunctionType]:
     if isinstance(value, FunctionType) and is_own(value):
         yield value
     for kind, attributes in _WRAPPED.items():
-        if isinstance(value, kind):  # type: ignore[arg-type]
+        if isinstance(value, kind):
             for attribute in attributes:
                 yield from functions_in(getattr(value, attribute))
     if isinstance(value, staticmethod | classmethod):
@@ -56,7 +56,7 @@ def outline(cls: type, own: Callable[[Any], str]) -> str:
         "annotations": list(_annotations(cls).items()),
         "methods": {name: [type(vars(cls)[name]), fs] for name, fs in methods(cls).items()},
         "fields": list(_fields(cls)),
-        "data": {name: value for name, value in vars(cls).items() if _is_data(name, value)},
+        "classes": {n: v for n, v in vars(cls).items() if isinstance(v, type) and n[0] != "_"},
     }
     return _describe(parts, own)
 
@@ -64,23 +64,16 @@ def outline(cls: type, own: Callable[[Any], str]) -> str:
 def _generated(name: str, function: FunctionType) -> bool:
     """Whether dataclasses, attrs or Python itself wrote a method."""
     code = function.__code__
-    written_in_class = code.co_qualname.endswith(f".{name}") and "__create_fn__" not in (
-        code.co_qualname
-    )
-    made_up = code.co_filename.startswith("<") and not code.co_filename.startswith("<ipython")
-    return name.startswith("__annotate") or (name[:2] == "__" and made_up and not written_in_class)
-
-
-def _is_data(name: str, value: object) -> bool:
-    # Containers are left to the digest of values: they may be state that the class changes.
-    return not name.startswith("_") and isinstance(value, type) and is_own(value)
+    made_up = code.co_filename.startswith(("<string>", "<attrs "))
+    in_class = code.co_qualname.endswith(f".{name}") and "__create_fn__" not in code.co_qualname
+    return name.startswith("__annotate") or (name.startswith("__") and made_up and not in_class)
 
 
 def _annotations(cls: type) -> dict[str, object]:
     try:
         return dict(inspect.get_annotations(cls))
     except NameError:  # From Python 3.14 an annotation may name what is not yet defined.
-        lazy = sys.modules.get("annotationlib") or __import__("annotationlib")
+        lazy = import_module("annotationlib")
         return dict(lazy.get_annotations(cls, format=lazy.Format.STRING))
 
 
@@ -114,11 +107,11 @@ def _describe(value: Any, own: Callable[[Any], str]) -> str:
     if isinstance(value, typing.ForwardRef):
         return ascii(value.__forward_arg__)
     if isinstance(value, Mapping):
-        return describe({describe(item) for item in value.items()})
+        return f"{{{','.join(sorted(map(describe, value.items())))}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(describe, value))}]"
     if isinstance(value, set | frozenset):
-        return f"{{{','.join(sorted(v if isinstance(v, str) else describe(v) for v in value))}}}"
+        return f"{{{','.join(sorted(map(describe, value)))}}}"
     if dataclasses.is_dataclass(value):
         held = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
         return describe((type(value), held))
