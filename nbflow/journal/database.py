@@ -1,8 +1,8 @@
 """Opening journal.duckdb: briefly, one thread at a time, and around whoever else holds it.
 
 DuckDB's lock is a POSIX lock, which a process loses when it closes any descriptor of the file.
-So the file is only opened through DuckDB, and a connection that this process already has, such
-as the user's own in a kernel, is joined for reading and never doubled.
+DuckDB itself does so when it tries to open a file that is attached elsewhere in the process. So
+while this process has the file open, as a user may in a kernel, it is not even tried.
 """
 
 from __future__ import annotations
@@ -46,14 +46,21 @@ class Held(JournalError):
 @contextmanager
 def connect(path: Path, *, write: bool = False, wait: bool = True) -> Iterator[Connection]:
     """Without `wait`, gives up on a holder soon and silently."""
-    for refused in _attempts(path, PATIENCE if wait else BRIEFLY):
+    start, told = time.monotonic(), False
+    while True:
         with _in_use, _explained(path):
-            opened = _open(path, write)
-            if not isinstance(opened, str):
-                with opened:
-                    yield opened
+            found = _open(path, write)
+            if not isinstance(found, str):
+                with found:
+                    yield found
                 return
-        refused(opened)
+        waited = time.monotonic() - start
+        if waited >= _patience(found, wait):
+            raise Held(f"{path} is held by {found}. Close it there, then try again.")
+        if wait and waited >= BRIEFLY and not told:
+            notices.notify(f"Waiting for {path}, which is held by {found}.")
+            told = True
+        time.sleep(min(0.005 + waited / 10, 0.2))
 
 
 @contextmanager
@@ -79,49 +86,40 @@ def create(path: Path, prepare: Callable[[Connection], None]) -> None:
     disk.sync_folder(path.parent)
 
 
-def _attempts(path: Path, patience: float) -> Iterator[Callable[[str], None]]:
-    """For each attempt to open, what to do if it is refused: pause, say who, or give up."""
-    start, told = time.monotonic(), False
-
-    def refused(holder: str) -> None:
-        nonlocal told
-        waited = time.monotonic() - start
-        if waited >= patience:
-            raise Held(f"{path} is held by {holder}. Close it there, then try again.")
-        if waited >= BRIEFLY and not told:
-            notices.notify(f"Waiting for {path}, which is held by {holder}.")
-            told = True
-        time.sleep(min(0.005 + waited / 10, 0.2))
-
-    while True:
-        yield refused
+def _patience(holder: str, wait: bool) -> float:
+    if holder == _THIS_PROCESS:  # only another thread could let go meanwhile
+        return PATIENCE / 5 if wait else 0
+    return PATIENCE if wait else BRIEFLY
 
 
 def _open(path: Path, write: bool) -> Connection | str:
     """A connection, or who is in the way."""
     import duckdb
 
+    if _is_open_here(path):
+        return _THIS_PROCESS
     try:
         return duckdb.connect(path, read_only=not write, config=_CONFIG)
     except duckdb.Error as error:
-        if "different configuration" in str(error):
-            return _THIS_PROCESS if write else _join(path)
         if holder := _holder(str(error)):
             return holder
         raise
 
 
-def _join(path: Path) -> Connection | str:
-    import duckdb
-
-    for read_only in (True, False):
-        with suppress(duckdb.Error):
-            return duckdb.connect(path, read_only=read_only)
-    return _THIS_PROCESS
+def _is_open_here(path: Path) -> bool:
+    try:
+        wanted, descriptors = path.stat(), os.listdir("/dev/fd")
+    except OSError:  # no such file, or Windows, whose locks are not lost
+        return False
+    for descriptor in descriptors:
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(int(descriptor)), wanted):
+                return True
+    return False
 
 
 def _holder(message: str) -> str | None:
-    if "file handle conflict" in message:
+    if "file handle conflict" in message or "different configuration" in message:
         return _THIS_PROCESS
     if found := re.search(r"(?:held|open) in\s+(?:(.*?) \()?PID (\d+)", message):
         return f"process {found[2]}" + (f" ({Path(found[1]).name})" if found[1] else "")

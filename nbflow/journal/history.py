@@ -21,7 +21,7 @@ from nbflow.journal.snapshot import Snapshot
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
-BATCH = 20_000  # events or rows in one statement, which bounds its memory
+BATCH = 5_000  # events or rows in one statement, which bounds its memory
 
 
 def batches(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:

@@ -20,14 +20,15 @@ class Mover:
     def __init__(self, move: Callable[[bool], None]) -> None:
         """`move` is told whether to be thorough, which it need not be while commits go on."""
         self._move = move
-        self._changed = threading.Condition(threading.Lock())
+        self._mutex = threading.Lock()
+        self._changed = threading.Condition(self._mutex)
         self._thread: threading.Thread | None = None
         self._due: float | None = None  # None once all that this process wrote is moved
         self._rest = 0.0
         self._grown = self._closed = False
 
     def wrote(self, grown: bool) -> None:
-        with self._changed:
+        with self._mutex:
             self._due = time.monotonic() + max(IDLE, self._rest)
             if grown:
                 self._grown = True
@@ -51,7 +52,7 @@ class Mover:
 
     def close(self) -> None:
         """Stop the thread, which must not be inside DuckDB at exit, and move what is left."""
-        with self._changed:
+        with self._mutex:
             self._closed, thread = True, self._thread
             self._changed.notify()
         if thread:
@@ -60,7 +61,7 @@ class Mover:
             self._flush_or_tell(True)
 
     def _reschedule(self, was: float | None, due: float | None) -> None:
-        with self._changed:
+        with self._mutex:
             if was is not None and self._due == was:  # else a commit came meanwhile
                 self._due = due
                 self._changed.notify()
@@ -71,7 +72,7 @@ class Mover:
 
     def _next(self) -> bool | None:
         """Wait until a move is due and say whether it is a thorough one; None ends the thread."""
-        with self._changed:
+        with self._mutex:
             while self._due is not None and not self._closed:
                 left = self._due - time.monotonic()
                 if left <= 0 or self._grown:

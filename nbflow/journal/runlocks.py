@@ -36,13 +36,14 @@ class RunLocks:
         if self._threads.get(run) == threading.get_ident():
             yield
             return
-        file = self._wait_for(self._path(run), waiting)
+        path = self._path(run)
+        file = self._wait_for(path, waiting)
         try:
             self._threads[run] = threading.get_ident()
             yield
         finally:
             self._threads.pop(run, None)
-            self._release(self._path(run), file)
+            self._release(path, file)
 
     def holder(self, run: str) -> str | None:
         try:

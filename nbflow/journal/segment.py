@@ -58,9 +58,15 @@ class Segment:
         return self.first[run] + len(self.lines[run]) - 1
 
     def has_news(self) -> bool:
-        """Whether anything follows what was read. This alone needs no lock."""
+        """Whether anything follows what was read. Needs no lock."""
         self._file.seek(self.end)
         return not _BLANK.startswith(self._file.read(_HEADER.size))
+
+    def may_mention(self, run: str) -> bool:
+        """False if what follows is sure to be about other runs. Needs no lock either."""
+        self._file.seek(self.end)
+        glance = self._file.read(_GLANCE)
+        return run.encode(errors="replace") in glance or not glance.endswith(_BLANK)
 
     def read_news(self) -> set[str]:
         """Take in what others wrote, and return the runs that it belongs to."""

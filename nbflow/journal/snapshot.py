@@ -34,8 +34,8 @@ class Shelf:
     def keep(self, number: int, segment: Segment) -> None:
         """Remember a finished file, and forget those that were dropped."""
         segment.close()
-        kept = {n: s for n, s in self._read.copy().items() if s.path.exists()}
-        self._read = {**kept, number: segment}
+        read = {**self._read, number: segment}
+        self._read = {n: kept for n, kept in read.items() if kept.path.exists()}
 
     def before(self, number: int) -> Iterator[Segment]:
         """The finished files that are left, newest first."""

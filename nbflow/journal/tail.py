@@ -9,10 +9,11 @@ So nobody sees half a commit, or one that is retracted because its sync failed.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 import msgspec
 
@@ -24,6 +25,9 @@ from nbflow.journal.snapshot import Head, Shelf, Snapshot
 
 SEGMENT_BYTES = 2 * 1024 * 1024  # every new process reads the newest file whole
 
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
 
 class Tail:
     def __init__(self, folder: Path, stored_heads: Callable[[], dict[str, Head]]) -> None:
@@ -33,12 +37,14 @@ class Tail:
         self._mutex = threading.Lock()
         self._lock: FileIO | None = None
         self._segment: Segment | None = None
+        self._path = self._next_path = ""
+        self._vouched = 0  # the file's end when this process last vouched for it
         self._forget()
 
     def snapshot(self, *, run: str | None = None, key: str | None = None) -> Snapshot:
         """One run, the runs of one key, or all of them."""
         with self._mutex:
-            if not self._in_place() or self._has_news():
+            if not self._in_place() or self._is_behind(run):
                 self._refresh()
             if run is None and key is None:
                 return self._snapshot(dict(self._heads))
@@ -48,32 +54,37 @@ class Tail:
     def secured(self) -> Snapshot | None:
         """All runs, synced, so that the database can never get ahead of the tail."""
         with self._mutex:
-            if not self._shelf.numbers():
-                return None
-            with self._writing() as segment:
-                if self._vouched != segment.end:
-                    segment.vouch()
-                    self._vouched = segment.end
-                return self._snapshot(dict(self._heads))
+            return self._locked(True, self._secure) if self._shelf.numbers() else None
 
     def append(self, run: str, expected: int, lines: list[bytes], sync: bool) -> bool:
         """Commit the lines. Returns whether that began a new file."""
-        with self._mutex, self._writing() as segment:
-            self._check(run, expected)
-            if not lines:
-                return False
-            # The preface grows with the runs, so the files must too, or writing it would dominate.
-            full = segment.end > max(SEGMENT_BYTES + len(segment.preface), 2 * len(segment.preface))
-            if full:
-                segment.vouch()
-                segment = self._begin(self._heads)
-            segment.write(run, expected + 1, lines, sync)
-            self._advance(run, segment)
-            return full
+        with self._mutex:
+            return self._locked(True, self._commit, run, expected, lines, sync)
 
     def create(self) -> None:
-        with self._mutex, self._writing():
-            pass
+        with self._mutex:
+            self._locked(True, self._newest)
+
+    def _secure(self) -> Snapshot:
+        segment = self._newest()
+        if self._vouched != segment.end:
+            segment.vouch()
+            self._vouched = segment.end
+        return self._snapshot(dict(self._heads))
+
+    def _commit(self, run: str, expected: int, lines: list[bytes], sync: bool) -> bool:
+        segment = self._newest()
+        self._check(run, expected)
+        if not lines:
+            return False
+        # The preface grows with the runs, so the files must too, or writing it would dominate.
+        preface = len(segment.preface)
+        if full := segment.end - preface > max(SEGMENT_BYTES, preface):
+            segment.vouch()
+            segment = self._begin(self._heads)
+        segment.write(run, expected + 1, lines, sync)
+        self._advance(run, segment)
+        return full
 
     def _snapshot(self, heads: dict[str, Head]) -> Snapshot:
         return Snapshot(heads, self._shelf, self._number, self._segment)
@@ -110,9 +121,15 @@ class Tail:
         except OSError:
             return False
 
-    def _has_news(self) -> bool:
+    def _is_behind(self, run: str | None) -> bool:
+        """Asked without the lock, so that a reader does not queue behind others' syncs."""
+        if self._segment is None:
+            return True
         try:
-            return not self._segment or self._segment.has_news() or self._superseded()
+            # A new file is news too: the old one was vouched for in the same hold of the lock.
+            return self._segment.has_news() and (
+                run is None or self._segment.may_mention(run) or self._superseded()
+            )
         except OSError:
             return True
 
@@ -121,25 +138,22 @@ class Tail:
         return os.access(self._next_path, os.F_OK) or not os.access(self._path, os.F_OK)
 
     def _refresh(self) -> None:
-        with suppress(FileNotFoundError), self._following(create=False):
-            if self._segment:
-                return
-        self._forget()
-        self._set_heads(self._stored_heads())
+        with suppress(FileNotFoundError):
+            self._locked(False, lambda: None)
+        if self._segment is None:
+            self._forget()
+            self._set_heads(self._stored_heads())
 
-    @contextmanager
-    def _writing(self) -> Iterator[Segment]:
-        with self._following(create=True):
-            yield self._segment or self._begin(self._stored_heads())
+    def _newest(self) -> Segment:
+        return self._segment or self._begin(self._stored_heads())
 
-    @contextmanager
-    def _following(self, create: bool) -> Iterator[None]:
-        """Hold the append lock, having read all that was committed."""
+    def _locked(self, create: bool, work: Callable[[*Ts], T], *args: *Ts) -> T:
+        """Do the work under the append lock, having read all that was committed."""
         try:
             lock = self._lock if self._lock and self._in_place() else self._attach(create)
             filelocks.acquire(lock)
             self._catch_up()
-            yield
+            result = work(*args)
             filelocks.release(lock)
         except Conflict:
             filelocks.release(lock)
@@ -149,6 +163,7 @@ class Tail:
             if isinstance(error, OSError) and (create or not isinstance(error, FileNotFoundError)):
                 raise disk.failure("write" if create else "read", self._folder, error) from error
             raise
+        return result
 
     def _attach(self, create: bool) -> FileIO:
         self._forget()
@@ -162,11 +177,14 @@ class Tail:
         return self._lock
 
     def _catch_up(self) -> None:
-        if self._segment is None or self._superseded():
+        segment = self._segment
+        if segment is None or not os.access(self._path, os.F_OK):
             self._open_newest()
-        elif self._segment.has_news():
-            for run in self._segment.read_news():
-                self._advance(run, self._segment)
+        elif segment.has_news():
+            for run in segment.read_news():
+                self._advance(run, segment)
+            if self._superseded():
+                self._open_newest()
 
     def _begin(self, heads: dict[str, Head]) -> Segment:
         Segment.create(self._shelf.path(self._number + 1), msgspec.json.encode(heads))
