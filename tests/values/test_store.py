@@ -1,0 +1,150 @@
+import functools
+import sqlite3
+import subprocess
+import sys
+import warnings
+
+import msgspec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pydantic
+import pytest
+from values import samples
+
+from nbflow.core.errors import UsageError, ValueUnavailable
+from nbflow.values.blobs import Blobs
+from nbflow.values.digest import digest
+from nbflow.values.missing import Missing
+from nbflow.values.store import Stored, Unstorable, load, register_codec, save
+
+
+@pytest.fixture
+def blobs(tmp_path):
+    return Blobs(tmp_path / "blobs")
+
+
+def round_trip(value, blobs):
+    journaled = msgspec.json.encode(save(value, blobs))
+    return load(msgspec.json.decode(journaled, type=Stored), blobs)
+
+
+@pytest.mark.parametrize("kind", ["builtin", "arrays", "frames", "columnar"])
+def test_values_come_back_equal_and_of_the_same_type(blobs, kind):
+    for value in getattr(samples, kind)():
+        back = round_trip(value, blobs)
+        assert type(back) is type(value) and digest(back) == digest(value), value
+        if isinstance(value, pd.DataFrame) and value.shape[1] < 100:
+            pd.testing.assert_frame_equal(back, value, check_index_type=True)
+        elif isinstance(value, pd.Series | pl.DataFrame | pl.Series | pa.Table | pa.Array):
+            assert back.equals(value)
+
+
+def test_small_values_make_no_file(blobs):
+    formats = [save(value, blobs).format for value in (None, {"a": [1.5]}, (1, 2), np.ones(3))]
+    assert formats == ["json", "json", "columns", "columns"]
+    assert not blobs.folder.exists()
+
+
+def test_sharing_inside_a_small_value_is_kept(blobs):
+    first, second = round_trip([[]] * 2, blobs)
+    assert first is second
+
+
+def test_restored_tables_are_writable_and_independent(blobs):
+    frame = samples.mixed_frame().drop(columns="sparse")
+    stored = save([frame, frame.copy(deep=False), frame["int"].to_numpy()], blobs)
+    one, other, numbers = load(stored, blobs)
+    for column in range(frame.shape[1]):
+        one.iloc[0, column] = one.iloc[-1, column]
+    one.index.name, numbers[0] = "row", 7
+    assert one.loc[0, "int"] == samples.ROWS - 1
+    assert digest(other) == digest(load(stored, blobs)[0]) == digest(frame)
+
+
+def test_a_restored_wide_frame_is_not_fragmented(blobs):
+    frame = round_trip(pd.DataFrame(np.eye(150)), blobs)
+    with warnings.catch_warnings(action="error"):
+        frame["new"] = 1
+    assert frame.shape == (150, 151)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_an_unchanged_column_is_stored_once_wherever_it_is_nested(blobs, library):
+    numbers = np.arange(samples.ROWS)
+    columns = {"a": numbers, "text": [f"text of row {n}" for n in numbers]}
+    first = save(library.DataFrame(columns), blobs)
+    wider = library.DataFrame(columns | {"b": numbers + 1})
+    second = save({"in": samples.Point(wider, set())}, blobs)
+    assert len(set(second.blobs) - set(first.blobs)) == 1
+    assert save(load(first, blobs), blobs).blobs == first.blobs
+
+
+def test_a_fitted_model_predicts_as_before(blobs):
+    from sklearn.tree import DecisionTreeClassifier
+
+    x = np.random.default_rng(0).random((30, 2))
+    model = DecisionTreeClassifier().fit(x, x[:, 0] > 0.5)
+    before, back = digest(model), round_trip(model, blobs)
+    assert (back.predict(x) == model.predict(x)).all()
+    assert digest(back) == digest(model) == before
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: sqlite3.connect(":memory:"), "a connection"),
+        (lambda: (n for n in "ab"), "a generator"),
+        (lambda: pydantic.SecretStr("hush"), "a secret"),
+        (lambda: Missing("conn", "load", "a lock"), "a lock"),
+        (lambda: functools.reduce(lambda x, _: [x], range(200_000), []), "nested too deeply"),
+    ],
+)
+def test_what_cannot_be_stored_is_refused_with_a_reason(blobs, make, reason):
+    with pytest.raises(Unstorable, match=reason):
+        save({"in": [make()]}, blobs)
+
+
+def test_a_damaged_or_unknown_record_is_refused(blobs):
+    stored = save(41, blobs)
+    with pytest.raises(ValueUnavailable, match="damaged"):
+        load(msgspec.structs.replace(stored, inline="42"), blobs)
+    with pytest.raises(ValueUnavailable, match="newer nbflow"):
+        load(msgspec.structs.replace(save((1,), blobs), format="future"), blobs)
+
+
+def test_a_value_that_no_longer_loads_names_the_versions_it_was_saved_with(blobs, monkeypatch):
+    stored = save(samples.Point(np.ones(1), set()), blobs)
+    monkeypatch.delattr(samples, "Point")
+    with pytest.raises(ValueUnavailable, match=f"Point.*numpy {np.__version__}"):
+        load(stored, blobs)
+
+
+def test_a_codec_stores_and_digests_its_type(blobs):
+    class Handle:
+        def __init__(self, name):
+            self.name, self.lines = name, (line for line in name)
+
+    register_codec(Handle, name="handle", encode=lambda h: h.name, decode=Handle)
+    assert round_trip([Handle(b"a")], blobs)[0].name == b"a"
+    assert digest(Handle(b"a")) == digest(Handle(b"a")) != digest(Handle(b"b"))
+    with pytest.raises(UsageError, match="not built in"):
+        register_codec(dict, name="dict", encode=bytes, decode=dict)
+
+
+def test_no_table_library_is_imported_and_pandas_needs_no_pyarrow(tmp_path):
+    code = """if True:
+        import pathlib, sys
+        import nbflow.cells.changes
+        from nbflow.values import blobs, digest, store
+        folder = blobs.Blobs(pathlib.Path("blobs"))
+        def survives(value):
+            return digest.digest(store.load(store.save(value, folder), folder)) == digest.digest(value)
+        print(survives({(1, 2)}), {"numpy", "pandas", "polars", "pyarrow"} & sys.modules.keys())
+        sys.modules["pyarrow"] = None
+        import pandas
+        print(survives(pandas.DataFrame({"a": ["x", None] * 5000, "b": 1.5})))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.split() == ["True", "set()", "True"]
