@@ -4,37 +4,19 @@ It is read from source and nothing is imported, so the answer is the same before
 import, and a module's caches and counters play no part.
 """
 
-import ast
 import importlib.util
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from nbflow.cells.scope import may_be_called, scan
-from nbflow.cells.uses import Uses
-from nbflow.values.definitions import Text, versions
+from nbflow.cells.module_index import ON_IMPORT, Index, index_of
+from nbflow.values.definitions import versions
 from nbflow.values.digest import digest
-from nbflow.values.loaded import Loaded, loaded, mutated
+from nbflow.values.loaded import Loaded, loaded
 from nbflow.values.origin import is_library_file, is_own
-from nbflow.values.syntax import text_digest, tree_digest
-
-_ON_IMPORT = ""
-"""Stands in for a name, for the statements that do more than define one."""
-
-
-@dataclass
-class _Index:
-    """A module's top-level statements, by the name that they define."""
-
-    digests: dict[str, list[str]] = field(default_factory=dict)
-    uses: dict[str, list[Uses]] = field(default_factory=dict)
-    aliases: dict[str, set[str]] = field(default_factory=dict)
-    imports: set[str] = field(default_factory=set)
-    computed: set[str] = field(default_factory=set)
-    mutated: set[str] = field(default_factory=set)
+from nbflow.values.syntax import text_digest
 
 
 @dataclass
@@ -42,7 +24,7 @@ class _Module:
     name: str
     package: str
     folders: Sequence[str] | None
-    index: _Index
+    index: Index
     live: ModuleType | None = None
     loaded: Loaded | None = None
 
@@ -61,8 +43,8 @@ class Project:
 
     def add_import(self, name: str) -> None:
         """Reach what importing a module does."""
-        if (module := self._module(name)) and (name, _ON_IMPORT) not in self.reached:
-            self._reach(module, _ON_IMPORT)
+        if (module := self._module(name)) and (name, ON_IMPORT) not in self.reached:
+            self._reach(module, ON_IMPORT)
             for other in (name.rpartition(".")[0], *module.index.imports):
                 self.add_import(_absolute(other, module))
 
@@ -150,13 +132,13 @@ def _open(name: str, spec: ModuleSpec) -> _Module | None:
     package = name if folders is not None else name.rpartition(".")[0]
     if spec.origin is None:
         own = [folder for folder in folders or () if not is_library_file(folder)]
-        return _Module(name, package, own, _Index()) if own else None
+        return _Module(name, package, own, Index()) if own else None
     if not spec.origin.endswith(".py") or is_library_file(spec.origin):
         return None
     if (live := sys.modules.get(name)) and getattr(live, "__file__", None):
         found = loaded(live)
-        return _Module(name, package, folders, _index(found.text), live, found)
-    return _Module(name, package, folders, _index(versions(spec.origin)[0]))
+        return _Module(name, package, folders, index_of(found.text), live, found)
+    return _Module(name, package, folders, index_of(versions(spec.origin)[0]))
 
 
 def _departures(module: _Module, name: str, state: set[str]) -> Iterator[str]:
@@ -181,43 +163,3 @@ def _absolute(path: str, module: _Module) -> str:
         return importlib.util.resolve_name(path, module.package)
     except ImportError:
         return ""
-
-
-@lru_cache(maxsize=256)
-def _index(text: Text) -> _Index:
-    index = _Index(mutated=mutated(text.tree))
-    for statement in filter(_runs_on_import, text.tree.body):
-        uses = scan([statement])
-        index.imports |= uses.imports
-        for name, targets in uses.aliases.items():
-            index.aliases.setdefault(name, set()).update(targets)
-            index.digests.setdefault(name, []).extend(sorted(targets))
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            _add_statement(index, statement, uses)
-    return index
-
-
-def _add_statement(index: _Index, statement: ast.stmt, uses: Uses) -> None:
-    names = uses.binds if _only_defines(statement, uses) else {*uses.binds, _ON_IMPORT}
-    for name in names:
-        index.digests.setdefault(name, []).append(tree_digest(statement))
-        index.uses.setdefault(name, []).append(uses)
-        index.uses[name] += (inner for group in uses.deferred.values() for inner in group)
-    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
-        index.computed |= names
-
-
-def _only_defines(statement: ast.stmt, uses: Uses) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return not may_be_called(statement)
-    assigns = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
-    return assigns and bool(uses.binds) and not mutated(statement)
-
-
-def _runs_on_import(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Expr(ast.Constant()):
-            return False
-        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), _, []):
-            return False
-    return True

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -72,11 +73,15 @@ class _Walk:
         self._met: dict[str, list[Any]] = {}
         self._visited: dict[str, frozenset[str]] = {}
         self._strings = Strings()
+        self._bound_at_lookups: list[frozenset[str]] = []
         self._libraries: set[str] = set()
         self._helpers: set[Definition] = set()
 
     def follow(self, uses: Uses, bound: frozenset[str] = frozenset()) -> None:
         self._strings.update(uses.strings)
+        if uses.strings.languages:
+            own = uses.bound_at_lookup if uses is self.source.uses else None
+            self._bound_at_lookups.append(own or bound)
         self._libraries.update(name.partition(".")[0] for name in uses.imports)
         for name in uses.imports:
             self.project.add_import(name)
@@ -96,7 +101,7 @@ class _Walk:
                 return
             done |= names
             for name in names:
-                self._visit(name, self.source.uses.bound_at_lookup or frozenset())
+                self._visit(name, frozenset.intersection(*self._bound_at_lookups))
 
     def code(self) -> dict[str, str]:
         if not self.project.reached:
@@ -148,12 +153,15 @@ class _Walk:
             if home is self.namespace or home.get("__name__") == "__main__":
                 self._call(function, bound)
             else:
-                module = home.get("__name__")
-                for path in _uses(function).paths:
-                    self.project.add(f"{module}.{path}")
-                for path in _uses(function).imported_paths:
-                    self.project.add(path)
-                self.project.add(f"{module}.{function.__code__.co_qualname}")
+                self._call_in(str(home.get("__name__")), function)
+
+    def _call_in(self, module: str, function: FunctionType) -> None:
+        # Its own uses too, because a lambda or a closure has no name in its module.
+        uses = _uses(function)
+        for path in (function.__code__.co_qualname, *uses.paths):
+            self.project.add(f"{module}.{path}")
+        for path in uses.imported_paths:
+            self.project.add(path)
 
     def _call(self, function: FunctionType, bound: frozenset[str]) -> None:
         if node := definition(function):
@@ -186,6 +194,6 @@ def _search_path(source: Source, namespace: dict[str, Any]) -> list[str] | None:
     if not any(path.startswith("sys.path.") for path in (*uses.paths, *uses.imported_paths)):
         return None
     held = (namespace.get(name) for name in sorted(source.names))
-    named = [*sorted(uses.strings.texts), *(v for v in held if isinstance(v, str | os.PathLike))]
+    named = [*sorted(uses.strings.texts), *(v for v in held if isinstance(v, str | PurePath))]
     folders = [os.path.abspath(folder) for folder in named if os.path.isdir(folder)]
     return [*folders, *_first_search_path.setdefault(source.digest, list(sys.path))]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from nbflow.cells.escapes import escape, python_in, statements
 from nbflow.cells.flow import FlowVisitor
-from nbflow.cells.strings import is_namespace
+from nbflow.cells.strings import is_namespace, looked_up
 from nbflow.cells.uses import Uses
 from nbflow.values.definitions import Definition
 
@@ -38,6 +38,7 @@ def scan_function(node: Definition) -> Uses:
     local = (local | uses.binds | uses.deletes) - scope.declared - uses.declared_global
     uses.declared_global |= scope.globals
     uses.paths = {path: frozenset() for path in uses.paths if path.partition(".")[0] not in local}
+    uses.strings.hide(local)
     uses.global_binds |= uses.binds & scope.globals
     uses.global_deletes |= uses.deletes & scope.globals
     return uses
@@ -139,10 +140,20 @@ class _Scope(FlowVisitor):
             self.uses.strings.add_magic(*magic)
             self.block(python_in(*magic))
             return
+        if name := looked_up(node):
+            self.load(name)
+            self.block(node.args[1:])
+            return
         evaluated, arguments = self.uses.strings.add_call(node)
         self._note_lookup()
         self.block([node.func, *arguments, *node.keywords])
         self.block(statements(evaluated) if evaluated else [])
+
+    def visit_Compare(self, node: ast.Compare) -> None:
+        if name := looked_up(node):
+            self.load(name)
+        else:
+            self.generic_visit(node)
 
     def visit_Global(self, node: ast.Global) -> None:
         self.globals.update(node.names)
@@ -204,7 +215,8 @@ class _Scope(FlowVisitor):
     ) -> None:
         self._define([node.name], inners)
         self.bind(node.name)
-        if may_be_called(node):
+        # What was loaded earlier may refer to this name, and be called later.
+        if may_be_called(node) or node.name in self.uses.names:
             self.load(node.name)
 
     def comprehension(self, generators: list[ast.comprehension], results: list[ast.expr]) -> None:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 SETTINGS = INTERPRETER_SETTINGS | LIBRARY_SETTINGS
 
 _COMMENT = re.compile(r"(?m)^\s*#.*")
+_VARIABLE = re.compile(r"[{$=]\s*(\w+)")
 _IMPORTS, _MAGICS = "imports", "magics"
 _PLACES = ["sys.path", "working directory"]
 _SET_UP_MAGICS = {
@@ -63,10 +64,8 @@ class Settings:
             return {}, []
         changes, lost = self._settings()
         lost += (name for name, code in _UNSEEN.items() if re.search(code, self._words))
-        for magic, line, certain in _set_up_magics(source):
-            if certain:
-                # No frame is this deep, so only the notebook's variables are expanded.
-                line = self._shell.var_expand(line, depth=sys.getrecursionlimit())
+        for magic, line, replayable in _set_up_magics(source):
+            if replayable:
                 changes.setdefault(_MAGICS, []).append([magic, line])
             else:
                 lost.append(f"%{magic}")
@@ -165,11 +164,14 @@ def _stored(value: object) -> list[Any]:
 
 
 def _set_up_magics(source: Source) -> Iterator[tuple[str, str, bool]]:
-    """Yield each set-up magic with its line, and whether it stands where it was sure to run."""
+    """Yield each set-up magic with its line, and whether it can simply be run again."""
     for statement in source.tree.body if "get_ipython" in source.python else ():
         for node in ast.walk(statement):
             if (magic := escape(node)) and magic[0] in _SET_UP_MAGICS:
-                yield magic[0], magic[1], getattr(statement, "value", None) is node
+                # Magics are replayed before the step's variables are there.
+                needs_step = source.binds.intersection(_VARIABLE.findall(magic[1]))
+                sure_to_run = getattr(statement, "value", None) is node
+                yield magic[0], magic[1], sure_to_run and not needs_step
 
 
 def _called(names: list[str], scope: Mapping[str, Any], seen: set[int]) -> Iterator[str]:

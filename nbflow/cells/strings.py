@@ -15,6 +15,7 @@ _HOLE = "\0"
 _LONGEST_PYTHON = 2000
 _NAMESPACES = {"globals", "locals", "vars"}
 _PROSE = {"print", "display", "title", "set_title", "xlabel", "ylabel", "info", "warning", "log"}
+_ONE_SIDED = {"dmatrix", "model_matrix"}
 _LANGUAGES = {
     "pandas": {"query", "eval"},
     "sql": {"sql", "sqldf", "from_query"},
@@ -22,7 +23,7 @@ _LANGUAGES = {
     "formula": {
         *("ols", "wls", "gls", "glm", "gee", "rlm", "logit", "mnlogit", "probit", "poisson"),
         *("mixedlm", "quantreg", "negativebinomial", "phreg", "from_formula", "feols"),
-        *("dmatrix", "dmatrices", "model_matrix"),
+        *("dmatrices", *_ONE_SIDED),
     },
 }
 _SQL_ENGINES = {"duckdb", "_duckdb", "polars", "pandasql"}
@@ -45,6 +46,12 @@ class Strings:
         self.texts |= other.texts
         self.languages |= other.languages
 
+    def hide(self, local: set[str]) -> None:
+        """Strike a function's own variables out of the texts that it evaluates itself."""
+        if local and self.languages and "names" not in self.languages:
+            words = re.compile(rf"\b({'|'.join(local)})\b")
+            self.texts = {words.sub("0", text) for text in self.texts}
+
     def add(self, node: ast.Constant | ast.JoinedStr) -> None:
         if isinstance(node, ast.JoinedStr):
             pieces = (str(p.value) if isinstance(p, ast.Constant) else _HOLE for p in node.values)
@@ -63,6 +70,8 @@ class Strings:
         self.languages.update(language for language, by in _LANGUAGES.items() if name in by)
         if any(keyword.arg == "formula" for keyword in call.keywords):
             self.languages.add("formula")
+        if name in _ONE_SIDED and call.args and isinstance(call.args[0], ast.Constant):
+            self.texts.add(f"~ {call.args[0].value!s}")
         if is_namespace(call):
             self.languages.add("names")
         elif _evaluates_python(call.func) and call.args:
@@ -84,7 +93,7 @@ class Strings:
         ):
             found.update(name for name in _tables(texts) if _is_table(namespace.get(name)))
         if "formula" in languages:
-            words = {word for text in texts if _is_formula(text) for word in _WORD.findall(text)}
+            words = {word for text in texts if "~" in text for word in _WORD.findall(text)}
             found |= words - _columns(reached)
         if languages & {"python", "names"}:
             found.update(_evaluated(texts, namespace, as_code="python" in languages))
@@ -97,6 +106,16 @@ def is_namespace(node: ast.expr) -> bool:
         case ast.Call(ast.Name(name), []):
             return name in _NAMESPACES
     return False
+
+
+def looked_up(node: ast.expr) -> str | None:
+    """Give the name in `globals().get("name")` or `"name" in globals()`."""
+    match node:
+        case ast.Call(ast.Attribute(place, "get"), [ast.Constant(str(name)), *_]):
+            return name if is_namespace(place) else None
+        case ast.Compare(ast.Constant(str(name)), [ast.In() | ast.NotIn()], [place]):
+            return name if is_namespace(place) else None
+    return None
 
 
 def _evaluates_python(function: ast.expr) -> bool:
@@ -119,10 +138,6 @@ def _tables(texts: set[str]) -> Iterator[str]:
 
 def _is_table(value: object) -> bool:
     return any(hasattr(type(value), trait) for trait in ("columns", "schema", "__array__"))
-
-
-def _is_formula(text: str) -> bool:
-    return "~" in text or "+" in text or "(" in text
 
 
 def _columns(values: Iterable[object]) -> set[str]:

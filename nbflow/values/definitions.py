@@ -36,6 +36,8 @@ class Text:
         found = self._starts.get((code.co_name, code.co_firstlineno), [])
         if len(found) < 2:
             return found[0] if found else None
+        if not any(_spans(code)):  # Python 3.12 gives `lambda: 1` no columns.
+            return next((node for node in found if _compiles_to(node, code)), None)
         # Of nested lambdas that hold the same instructions, the innermost starts last.
         return max(found, key=lambda node: (_instructions_in(node, code), node.col_offset))
 
@@ -94,6 +96,13 @@ def _read(filename: str) -> Text:
             return _text(file.read())
     except (OSError, SyntaxError, ValueError):
         return _text("")
+
+
+def _compiles_to(node: Definition, code: CodeType) -> bool:
+    if not isinstance(node, ast.Lambda):
+        return False
+    _, alone, *_ = code_objects(compile(ast.Expression(node), "<text>", "eval"))
+    return bytecode_digest(alone) == bytecode_digest(code)
 
 
 def _instructions_in(node: Definition, code: CodeType) -> int:

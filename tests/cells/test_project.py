@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from IPython.extensions.autoreload import AutoreloadMagics
 from plain_shell import empty_shell, module_folder, start_shell  # noqa: F401
 
 from nbflow.cells.reads import reads
@@ -104,6 +105,20 @@ def test_a_module_that_a_step_imported_is_known_as_it_was_then(shell, modules):
     shell.run(cell)
     modules.write("helpers.py", HELPERS.replace("* RATE", "/ RATE"))
     assert code(shell, cell) == before
+
+
+def test_autoreload_brings_an_edit_in_as_a_new_kernel_would(shell, modules):
+    reloader = AutoreloadMagics(shell)._reloader
+    shell.run("import helpers")
+    reloader.check(check_all=True, do_reload=False)
+    before = code(shell, "helpers.clean(1)")
+    modules.write("helpers.py", HELPERS.replace("* RATE", "/ RATE"))
+    reloader.check(check_all=True)
+    reloaded = code(shell, "helpers.clean(1)")
+    assert differing(reloaded, before) == {"helpers.clean"}
+    modules.forget()
+    shell.run("import helpers")
+    assert code(shell, "helpers.clean(1)") == reloaded
 
 
 def test_reading_imports_nothing(shell):

@@ -15,6 +15,7 @@ limit, total, rate_1, rate_2 = 1, 2, 3, 4
 condition, name = "a > @limit", "other"
 queries = {"all": "select * from other"}
 def above(): return df.query("a > @limit")
+def between(limit): return df.query("@limit < a < @total")
 def inner(): return limit
 def outer(): return inner()
 def late(): return defined_by_the_step()
@@ -53,6 +54,12 @@ READS = [
     ("limit = 2; df.query('a > @limit')", "df"),
     ("df.eval('b = total * @limit')", "df limit"),
     ("above()", "above df limit"),
+    ("limit = 2; above()", "above df"),
+    ("between(2)", "between df total"),
+    ("def f(limit): return df.query('a > @limit')\nf(1)", "df"),
+    ("if 'limit' not in globals(): df.groupby('total')", "limit df"),
+    ("rng.poisson(1); ax.set_ylabel('total (limit)')", ""),
+    ("dmatrix('a + limit', df)", "df limit"),
     ("pd.eval('df.total + limit')", "pd df limit"),
     ("eval('limit')", "limit"),
     ("eval(name)", "name other"),

@@ -81,8 +81,8 @@ REPLAYED = {
     "working directory": ("import os", "%cd data", "os.getcwd()"),
     "magics": (
         "",
-        "name = 3\n%config PlainTextFormatter.max_seq_length = {name}",
-        "get_ipython().display_formatter.format([1] * 9)",
+        "%config InteractiveShell.cache_size = 7",
+        "get_ipython().cache_size",
     ),
 }
 # What ran above the step, and the step.
@@ -95,6 +95,7 @@ OTHERS = {
     "helper": ("def quiet(): warnings.simplefilter('once')", "import wave; quiet()"),
     "environment": ("", "os.environ['TOKEN'] = 'hunter2'"),
     "function": ("", "np.set_printoptions(formatter={'all': hex})"),
+    "variable": ("", "mode = 'Context'\n%xmode {mode}"),
     "branch": ("", "if x:\n    %xmode Plain"),
 }
 
@@ -167,6 +168,7 @@ def test_a_helper_may_make_a_setting_beside_an_import(recorded):
     [
         ("environment", "os.environ (TOKEN)"),
         ("function", "numpy print options (formatter)"),
+        ("variable", "%xmode"),
         ("branch", "%xmode"),
     ],
 )

@@ -40,6 +40,7 @@ SCOPING = [
     ("def f(a): return a + x\nf(1)", "x", "f"),
     ("def f(): return x\nx = 1\nf()", "", "f x"),
     ("def f(): return g()\ndef g(): return f() + x\nh(f)", "h x", "f g"),
+    ("def f(): return g()\nh = f\ndef g(): return x\nh()", "g x", "f g h"),
     ("def f():\n y = x\n x = 1\nf()", "", "f"),
     ("def f():\n x = 1\n return lambda: x + y\nf()", "y", "f"),
     ("def f():\n x = 1\n def g():\n  global x\n  return x\n return g\nf()", "x", "f"),
