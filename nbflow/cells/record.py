@@ -24,6 +24,10 @@ class Group(msgspec.Struct, omit_defaults=True):
     links: Stored | None = None
     """By entry, its `aliases.Links`."""
 
+    def token(self, entry: str) -> str:
+        """Names the recorded value of an entry."""
+        return f"{self.values.checksum} {entry}"
+
 
 class Input(msgspec.Struct, omit_defaults=True):
     """A variable as the step found it."""
@@ -54,6 +58,10 @@ class Changes(msgspec.Struct, omit_defaults=True):
     """Classes from elsewhere whose attributes changed. Their entries hold those attributes."""
     unsure: list[str] = []
     """Names that only a branch binds and that hold what they did before: it may not have run."""
+
+    def unstored_token(self, name: str, code_digest: str) -> str:
+        """Names the value that the step made and could not store."""
+        return f"{code_digest} {self.digests[name]} {name}"
 
     def blobs_by_name(self) -> dict[str, list[str]]:
         """The keys of the blobs that each stored variable needs."""

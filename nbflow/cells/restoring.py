@@ -8,7 +8,6 @@ from typing import Any
 
 from nbflow.cells.aliases import Overlay
 from nbflow.cells.record import Changes, Group, variable
-from nbflow.cells.saving import token
 from nbflow.cells.source import Source
 from nbflow.core.errors import ValueUnavailable
 from nbflow.values.blobs import Blobs
@@ -45,19 +44,15 @@ def restore(
     restoration.commit()
 
 
-def original(changes: Changes, name: str, source: Source) -> str:
-    """Names the value that a step made and could not store."""
-    return f"{source.digest} {changes.digests[name]} {name}"
-
-
 class _Restoration:
     def __init__(self, changes: Changes, scope: Scope, step: str, only: Collection[str] | None):
-        self.changes, self.scope, self.step = changes, scope, step
+        self.changes, self.step = changes, step
         self.namespace = scope.namespace
         self.overlay = Overlay(changes, scope.namespace, rewinding=only is not None)
         self.loaded: dict[str, tuple[Any, Group]] = {}
         self.bindings: dict[str, Any] = {}
         self.wanted = self._wanted(only)
+        self.scope = scope._replace(own=self.wanted)
 
     def import_names(self) -> None:
         imports = {n: target for n, target in self.changes.imports.items() if n in self.wanted}
@@ -80,7 +75,7 @@ class _Restoration:
                 ):
                     raise ValueUnavailable("run the cell that defines that class first")
                 self.loaded[entry] = (values[entry], group)
-                self.overlay.add(entry, values[entry], links.get(entry), token(group, entry))
+                self.overlay.add(entry, values[entry], links.get(entry), group.token(entry))
 
     def stand_in(self, source: Source) -> None:
         """Find something to bind to each name that was not stored."""
@@ -88,7 +83,7 @@ class _Restoration:
         for name in filter(self.wanted.__contains__, changes.missing):
             if changes.same.get(name) in self.namespace:
                 self.bindings[name] = self.namespace[changes.same[name]]
-            elif self.overlay.held.parts(name, original(changes, name, source)) is None:
+            elif self.overlay.held.parts(name, changes.unstored_token(name, source.digest)) is None:
                 reason, recorded = changes.missing[name], changes.digests[name]
                 self.bindings[name] = Missing(name, self.step, reason, recorded)
         if self.overlay.rewinding:
@@ -138,7 +133,7 @@ class _Restoration:
         found, swaps = self.overlay.copies[name], self.overlay.swaps
         live = [swaps.get(id(part), part) for part in found]
         bound = name not in self.changes.mutated
-        self.overlay.held.note(name, token(group, name), live, bound=bound)
+        self.overlay.held.note(name, group.token(name), live, bound=bound)
         if group.values.may_digest_otherwise() and name not in self.changes.classes:
             remember(self.namespace[name], self.changes.digests[name])
 

@@ -52,10 +52,13 @@ def reduce_class(kind: type, filename: str, namespace: dict[str, Any]) -> functi
     text = functions.statement_at(filename, found[0].lineno)
     lazy = any(isinstance(s, ast.ImportFrom) and s.module == "__future__" for s in cell)
     arguments = (Call(current_scope), text, kind.__name__, needs, lazy)
-    return make_class, arguments, _assigned(kind, namespace), None, None, functions.set_attributes
+    state = (Call(current_scope), _assigned(kind, namespace))
+    return make_class, arguments, state, None, None, assign_members
 
 
 def make_class(scope: Scope, text: str, name: str, needs: dict[str, Any], lazy: bool) -> Any:
+    if name not in scope.own and isinstance(scope.namespace.get(name), type):
+        return scope.namespace[name]  # Only its instances are being restored.
     namespace, filename = scope.namespace, functions.register(text, scope.filename)
     flags = functions.LAZY_ANNOTATIONS if lazy else 0
     code = compile(text, filename, "exec", flags, dont_inherit=True)
@@ -69,6 +72,12 @@ def make_class(scope: Scope, text: str, name: str, needs: dict[str, Any], lazy: 
         for key in {*needs, name} - borrowed.keys():
             namespace.pop(key, None)
         namespace.update(borrowed)
+
+
+def assign_members(kind: type, state: tuple[Scope, dict[str, Any]]) -> None:
+    scope, assigned = state
+    if scope.namespace.get(kind.__name__) is not kind:
+        functions.set_attributes(kind, assigned)
 
 
 def members(kind: type, namespace: dict[str, Any]) -> dict[str, Any]:

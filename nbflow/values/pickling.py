@@ -6,6 +6,7 @@ import pickle
 import pkgutil
 import types
 import typing
+import warnings
 from typing import Any
 
 import cloudpickle
@@ -36,7 +37,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             raise Unstorable(value._reason)
         if codec := codecs.codec_for(kind):
             return codecs.decode, (codec.name, self.chunks.add(codec.encode(value)))
-        if reason := kinds.live(value):
+        # Libraries keep counters that are iterators, and many of those can be pickled.
+        if (reason := kinds.live(value)) and not (reason == kinds.ITERATOR and _reduces(value)):
             raise Unstorable(reason)
         self.packages.add(kinds.package(kind))
         return columns.reduce_table(value, self.chunks) or self._other(value)
@@ -89,6 +91,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # Executing a cell again leaves instances of the class as it was before.
         redefined = isinstance(value, type) and isinstance(found, type)
         return name if found is value or redefined else None
+
+
+def _reduces(value: object) -> bool:
+    try:
+        with warnings.catch_warnings(action="error"):  # Python 3.12 deprecates it for itertools.
+            return bool(value.__reduce_ex__(5))
+    except Exception:
+        return False
 
 
 def _resolve(namespace: dict[str, Any], name: str) -> Any:

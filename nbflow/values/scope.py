@@ -10,7 +10,7 @@ class Scope(NamedTuple):
     filename: str = ""
     """The name under which the step's cell is compiled."""
     own: Collection[str] = ()
-    """Code under these names is stored. Other cells' code is found again by its name."""
+    """Code under these names is stored, or rebuilt. Any other is found again by its name."""
     secrets: Collection[str] = ()
     """Texts that must not be stored."""
 

@@ -159,6 +159,14 @@ def test_instances_belong_to_the_live_class_of_a_plain_cell_or_earlier_step(kern
         kernel.restart(steps[1])
 
 
+def test_rewinding_an_instance_keeps_its_live_class(kernel):
+    first = kernel.step("class C: pass\nc = C(); c.n = 1")
+    kernel.plain("holder = [c]")
+    kernel.step("c.n = 2")
+    kernel.replay(first, only=["c"])
+    assert kernel.run("type(c) is C, holder[0].n") == (True, 1)
+
+
 def test_imported_names_are_imported_again(kernel, modules):
     modules.write("shop/__init__.py", "")
     modules.write("shop/prices.py", "import threading; lock = threading.Lock(); RATES = {}")
