@@ -11,12 +11,14 @@ from nbflow.journal.filelocks import locked
 
 FORMAT = 1
 
+DEFAULT = ".nbflow"
 DATABASE = "journal.duckdb"
 VERSION = "journal.format"
 TAIL = "journal.tail"
 LOCKS = "journal.locks"
 
-_IGNORED = (f"{DATABASE}*", f"{VERSION}*", TAIL, LOCKS, "values", "files")
+_IGNORED = (f"{DATABASE}*", f"{VERSION}*", TAIL, LOCKS)
+_STORES = ("values", "files")  # in a folder that existed, these names may be the user's
 
 
 def check_format(folder: Path) -> bool:
@@ -59,7 +61,12 @@ def _ignore_in_git(folder: Path) -> None:
     """Name only what is nbflow's: the folder, and even its .gitignore, may be the user's."""
     path = folder / ".gitignore"
     theirs = path.read_bytes().splitlines() if path.exists() else None
-    names = (".gitignore", *_IGNORED) if theirs is None else _IGNORED
+    names = [
+        *_IGNORED,
+        *(n for n in _STORES if folder.name == DEFAULT or not (folder / n).exists()),
+    ]
+    if theirs is None:
+        names.append(".gitignore")
     missing = [rule for name in names if (rule := f"/{name}".encode()) not in (theirs or [])]
     if missing:
         with path.open("ab") as file:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from nbflow.core.errors import UsageError
+from nbflow.core.errors import JournalError, UsageError
 from nbflow.core.events import Created, Event
 from nbflow.core.rows import RunRow, WaitRow, run_row, wait_row
 from nbflow.core.state import Run
@@ -71,7 +71,13 @@ class LocalJournal:
         heads = snapshot.heads
         matching = [run for run in reversed(heads) if workflow in (None, heads[run].workflow)]
         matching.sort(key=lambda run: heads[run].created_at, reverse=True)
-        return self._runs.rows(snapshot, matching[:limit])
+        found = self._runs.rows(snapshot, matching[:limit])
+        if key is not None and (unread := set(matching[:limit]) - {row.run for row in found}):
+            # Left out, it would look as if this key had never run, and its steps would repeat.
+            raise JournalError(
+                f"Run {min(unread)} cannot be read. Upgrade nbflow to go on with it."
+            )
+        return found
 
     def pending(self) -> list[WaitRow]:
         snapshot = self._tail.snapshot()

@@ -5,16 +5,16 @@ import re
 from pathlib import Path
 
 from nbflow.core.errors import UsageError
-from nbflow.journal.layout import DATABASE
+from nbflow.journal.layout import DATABASE, DEFAULT
 
-_ROOT_MARKS = (".nbflow", ".git", "pyproject.toml")
+_ROOT_MARKS = (DEFAULT, ".git", "pyproject.toml")
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 
 
 def locate(explicit: str | None, start: Path) -> str:
     """The named journal, else NBFLOW_JOURNAL's, else that of the project around `start`."""
     named = explicit or os.environ.get("NBFLOW_JOURNAL")
-    return str(folder_of(named or str(_project_root(start) / ".nbflow")))
+    return str(folder_of(named or str(_project_root(start) / DEFAULT)))
 
 
 def folder_of(location: str) -> Path:

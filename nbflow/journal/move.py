@@ -48,7 +48,7 @@ def move(folder: Path, tail: Tail, *, wait: bool = False, long_runs: bool = True
     """Without `long_runs` their rows stay behind: deriving them at every move is quadratic."""
     path = folder / layout.DATABASE
     try:
-        if not (folder / layout.TAIL).exists():
+        if not (layout.check_format(folder) and (folder / layout.TAIL).exists()):
             return
         with locked(folder / layout.TAIL / "move"):
             if (snapshot := tail.secured()) is None:

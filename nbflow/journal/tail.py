@@ -167,8 +167,8 @@ class Tail:
 
     def _attach(self, create: bool) -> FileIO:
         self._forget()
-        layout.check_format(self._folder)
-        if create and not self._shelf.numbers():
+        complete = layout.check_format(self._folder)
+        if create and not (complete and self._shelf.numbers()):
             self._stored_heads()  # refuses a newer database before anything is put beside it
             layout.create(self._folder)
         lost = bool(self._shelf.numbers()) and not os.path.exists(self._lock_path)

@@ -72,7 +72,12 @@ def short_runs(journal: Journal, count: int) -> None:
 
 
 def runs_per_second(folder: Path, processes: int, count: int = 300) -> float:
-    command = [sys.executable, __file__, str(folder / f"short-{processes}"), f"{count // processes}"]
+    command = [
+        sys.executable,
+        __file__,
+        str(folder / f"short-{processes}"),
+        f"{count // processes}",
+    ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     workers = [subprocess.Popen(command, **pipes) for _ in range(processes)]
 
