@@ -17,6 +17,7 @@ from nbflow.cells.libraries import LIBRARY_SETTINGS
 from nbflow.cells.portable import decode, encode
 from nbflow.cells.setting import Setting, Values
 from nbflow.cells.source import Source
+from nbflow.core.errors import ValueUnavailable
 from nbflow.values.bytecode import code_objects
 from nbflow.values.members import functions_in
 from nbflow.values.origin import is_own
@@ -29,7 +30,6 @@ SETTINGS = INTERPRETER_SETTINGS | LIBRARY_SETTINGS
 _COMMENT = re.compile(r"(?m)^\s*#.*")
 _VARIABLE = re.compile(r"[{$=]\s*(\w+)")
 _IMPORTS, _MAGICS = "imports", "magics"
-_PLACES = ["sys.path", "working directory"]
 _SET_UP_MAGICS = {
     *("matplotlib", "load_ext", "reload_ext", "unload_ext", "config", "precision", "autoreload"),
     *("aimport", "xmode", "alias", "alias_magic", "colors", "gui"),
@@ -111,28 +111,31 @@ class Settings:
 
 
 def restore_settings(changes: Mapping[str, Any], shell: "InteractiveShell") -> None:
-    """Make again the changes that `Settings.changes` gave."""
-    _write(_PLACES, changes, shell)
-    # Imports come before the rest, since some add warnings filters or draw random numbers.
-    for module in changes.get(_IMPORTS, ()):
-        with suppress(ImportError):  # If it matters, restoring the variables says so.
-            import_module(module)
-    _run_magics(changes.get(_MAGICS, []), shell)
-    _write([name for name in SETTINGS if name not in _PLACES], changes, shell)
+    """Make again what `Settings.changes` gave. Raises ValueUnavailable after doing all it can."""
+    # Imports come early, since some add warnings filters or draw random numbers.
+    order = dict.fromkeys(["sys.path", "working directory", _IMPORTS, _MAGICS, *SETTINGS])
+    failures = []
+    for name in filter(changes.__contains__, order):
+        try:
+            _restore(name, changes[name], shell)
+        except Exception as error:
+            failures.append(f"{name} ({type(error).__name__}: {error})")
+    if failures:
+        raise ValueUnavailable(f"Its settings could not be made again: {'; '.join(failures)}")
 
 
-def _write(names: list[str], changes: Mapping[str, Any], shell: "InteractiveShell") -> None:
-    for name in names:
-        if name in changes and (write := SETTINGS[name].write):
-            values = {key: decode(value, shell.user_ns) for key, value in changes[name].items()}
-            write(import_module(SETTINGS[name].module), values)
-
-
-def _run_magics(magics: list[list[str]], shell: "InteractiveShell") -> None:
-    # What they printed is replayed with the step's output.
-    with redirect_stdout(io.StringIO()):
-        for magic, line in magics:
-            shell.run_line_magic(magic, line)
+def _restore(name: str, stored: Any, shell: "InteractiveShell") -> None:
+    if name == _IMPORTS:
+        for module in stored:
+            with suppress(ImportError):  # If it matters, restoring the variables says so.
+                import_module(module)
+    elif name == _MAGICS:
+        with redirect_stdout(io.StringIO()):  # What they printed is in the step's output.
+            for magic, line in stored:
+                shell.run_line_magic(magic, line)
+    elif write := SETTINGS[name].write:
+        values = {key: decode(value, shell.user_ns) for key, value in stored.items()}
+        write(import_module(SETTINGS[name].module), values)
 
 
 def _read(setting: Setting, *, initial: bool = False) -> Values | None:

@@ -1,11 +1,16 @@
 """Settings belong to a process, so the steps run in one child and are replayed in another."""
 
+import decimal
 import json
 import os
 import subprocess
 import sys
 
 import pytest
+from plain_shell import empty_shell, start_shell  # noqa: F401
+
+from nbflow.cells.settings import restore_settings
+from nbflow.core.errors import ValueUnavailable
 
 KERNEL = """
 import json, sys
@@ -174,3 +179,13 @@ def test_a_helper_may_make_a_setting_beside_an_import(recorded):
 )
 def test_what_cannot_be_replayed_is_named_and_not_stored(recorded, name, label):
     assert (recorded[name]["changes"], recorded[name]["unreplayed"]) == ({}, [label])
+
+
+def test_a_setting_that_cannot_be_made_again_is_named_and_the_rest_are_made(shell, tmp_path):
+    changes = {
+        "working directory": {"path": str(tmp_path / "gone")},
+        "decimal context": {"prec": 3},
+    }
+    with decimal.localcontext() as context, pytest.raises(ValueUnavailable, match="directory"):
+        restore_settings(changes, shell)
+    assert context.prec == 3
