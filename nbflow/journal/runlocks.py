@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from io import FileIO
 from pathlib import Path
 
@@ -72,8 +73,9 @@ class RunLocks:
     def _try(self, path: Path) -> FileIO | str:
         """The locked file, or who holds it."""
         try:
-            if not self._guard.exists():
+            if not os.access(self._guard, os.F_OK):
                 self._create()
+                self._locks.mkdir(0o700, exist_ok=True)  # a backup may have left it out
             with locked(self._guard):
                 return _take(open_lock(path))
         except OSError as error:
@@ -96,7 +98,7 @@ def _take(file: FileIO) -> FileIO | str:
             with file:
                 return _described(file)
         file.seek(_DESCRIPTION)
-        file.write(f"process {os.getpid()} ({_user()} on {platform.node()})\n".encode())
+        file.write(_description(os.getpid()))
     except BaseException:
         file.close()
         raise
@@ -106,6 +108,11 @@ def _take(file: FileIO) -> FileIO | str:
 def _described(file: FileIO) -> str:
     file.seek(_DESCRIPTION)
     return file.readall().partition(b"\n")[0].decode(errors="replace")
+
+
+@cache
+def _description(pid: int) -> bytes:
+    return f"process {pid} ({_user()} on {platform.node()})\n".encode(errors="replace")
 
 
 def _user() -> str:
