@@ -26,6 +26,9 @@ def functions_in(value: object) -> Iterator[FunctionType]:
     """Yield the user's functions that a value is, or wraps as a decorator does."""
     if isinstance(value, FunctionType) and is_own(value):
         yield value
+    elif isinstance(value, FunctionType) and {"dispatch", "registry"} <= vars(value).keys():
+        for implementation in vars(value)["registry"].values():  # functools.singledispatch
+            yield from functions_in(implementation)
     for kind, attributes in _WRAPPED.items():
         if isinstance(value, kind):
             for attribute in attributes:

@@ -21,7 +21,7 @@ EDITS = [
     ("x = (lambda a: lambda b: a %s b)(1)", "+", "-"),
     ("@functools.cache\ndef x(): return %s", "1", "2"),
     ("@functools.lru_cache(%s)\ndef x(): return 1", "1", "2"),
-    ("@functools.singledispatch\ndef x(a): return %s", "1", "2"),
+    ("@functools.singledispatch\ndef x(a): ...\nx.register(int, lambda a: %s)", "1", "2"),
     ("def d(f): return functools.wraps(f)(lambda: f())\n@d\ndef x(): return %s", "1", "2"),
     ("exec('def x(): return %s')", "1", "2"),
     ("exec('class x:\\n def __init__(self): self.a = %s')", "1", "2"),
