@@ -1,5 +1,7 @@
 """What nbflow raises. Every message names the cause and the next thing to do."""
 
+from typing import Any
+
 
 class NbflowError(Exception):
     """Something nbflow refused or could not do. Shown as a message, without a traceback."""
@@ -19,3 +21,35 @@ class Conflict(NbflowError):
 
 class ValueUnavailable(NbflowError):
     """A recorded value was never stored, or is missing, damaged or unloadable."""
+
+
+class Refused(NbflowError):
+    """The run's state does not allow it: a closed gate, a stale request, a cancelled run."""
+
+
+class CellFailed(NbflowError):
+    """A cell's own code raised, now or on an earlier pass. Its traceback has been shown."""
+
+
+class Suspended(BaseException):
+    """The run waits. Not an Exception, so that `except Exception` lets it through."""
+
+
+class Attention(Suspended):
+    """The run waits for a person to choose between Run again and Keep."""
+
+
+class Rejected(Exception):
+    """A person rejected an approval."""
+
+    def __init__(self, message: str, decision: Any = None) -> None:
+        super().__init__(message)
+        self.decision = decision
+
+
+class WaitCancelled(Exception):
+    """A wait expired, or was cancelled from outside."""
+
+    def __init__(self, message: str, request: str = "", step: str = "", reason: str = "") -> None:
+        super().__init__(message)
+        self.request, self.step, self.reason = request, step, reason

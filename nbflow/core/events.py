@@ -12,9 +12,6 @@ from msgspec import Raw, Struct
 Fingerprint = dict[str, str]
 CODE = "<code>"
 
-# A notebook's nbflow cells from top to bottom, as (magic, name).
-Outline = list[tuple[str, str]]
-
 Action = Literal["approve", "reject"]
 Ending = Literal["completed", "failed", "timed_out", "cancelled", "unknown"]
 Reason = Literal["changed", "unknown", "renamed", "drift", "tampered", "unavailable", "failed"]
@@ -34,7 +31,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower
     at: float  # seconds since the epoch
 
 
-class Created(Event, kw_only=True):
+class Created(Event, frozen=True):
     workflow: str
     version: str
     key: str
@@ -42,19 +39,19 @@ class Created(Event, kw_only=True):
     nonce: str  # makes idempotency keys unique across journals
     by: str
     drifted_from: str | None = None
+    forked_from: str | None = None
 
 
-class Opened(Event, kw_only=True):
+class Opened(Event, frozen=True):
     """A pass began with other inputs or another source than the last one."""
 
     inputs: dict[str, Any]
     pinned: list[str] = []  # inputs that were given or computed, which a resume must reuse
     path: str | None = None
     source: str | None = None  # the blob that holds the notebook
-    outline: Outline = []
 
 
-class Started(Event, kw_only=True):
+class Started(Event, frozen=True):
     """An attempt at a task is about to begin."""
 
     effect: str
@@ -64,10 +61,11 @@ class Started(Event, kw_only=True):
     retries: int = 0
     retry: int = 0  # how many of those retries are used, with this attempt
     code: str = ""
+    condition: Fingerprint = {}  # of an `--if` that was true
     behind: list[str] = []  # the approvals that it stands behind
 
 
-class Settled(Event, kw_only=True):
+class Settled(Event, frozen=True):
     """The open attempt at a task ended."""
 
     effect: str
@@ -78,14 +76,14 @@ class Settled(Event, kw_only=True):
     failure: Failure | None = None
 
 
-class Skipped(Event, kw_only=True):
+class Skipped(Event, frozen=True):
     """A step's condition was false."""
 
     effect: str
     condition: Fingerprint
 
 
-class Requested(Event, kw_only=True):
+class Requested(Event, frozen=True):
     """A wait began. It voids any earlier request of the same effect."""
 
     effect: str
@@ -94,6 +92,7 @@ class Requested(Event, kw_only=True):
     kind: str = "approval"
     title: str = ""
     deadline: float | None = None
+    code: str = ""
     gate: bool = False  # an approval cell, which holds the steps behind it
     after: dict[str, str] = {}  # the result digest of each step that comes first
     covers: dict[str, str] = {}  # the digest of each variable that it vouches for
@@ -101,7 +100,7 @@ class Requested(Event, kw_only=True):
     blobs: dict[str, list[str]] = {}
 
 
-class Answered(Event, kw_only=True):
+class Answered(Event, frozen=True):
     request: str
     action: Action
     by: str
@@ -109,7 +108,7 @@ class Answered(Event, kw_only=True):
     scripted: bool = False
 
 
-class Closed(Event, kw_only=True):
+class Closed(Event, frozen=True):
     """A wait ended without an answer."""
 
     request: str
@@ -117,44 +116,45 @@ class Closed(Event, kw_only=True):
     by: str | None = None
 
 
-class Stopped(Event, kw_only=True):
+class Stopped(Event, frozen=True):
     """The run cannot go on without a person."""
 
     reason: Reason
     message: str
     effect: str | None = None
     fingerprint: Fingerprint | None = None  # what was found, which Keep accepts
+    code: str = ""  # the code that was found
     other: str | None = None  # the step, run or approval that the reason refers to
     failure: Failure | None = None
 
 
-class Cleared(Event, kw_only=True):
+class Cleared(Event, frozen=True):
     """A pass met this effect, and whatever was noted against it no longer holds."""
 
     effect: str | None = None
     fingerprint: Fingerprint | None = None  # accepted by an earlier Keep
 
 
-class Redo(Event, kw_only=True):
+class Redo(Event, frozen=True):
     effect: str
     by: str
 
 
-class Keep(Event, kw_only=True):
+class Keep(Event, frozen=True):
     effect: str
     by: str
 
 
-class Completed(Event, kw_only=True):
+class Completed(Event, frozen=True):
     result: str  # canonical JSON
     digest: str
 
 
-class Cancelled(Event, kw_only=True):
+class Cancelled(Event, frozen=True):
     by: str
 
 
-class Pruned(Event, kw_only=True):
+class Pruned(Event, frozen=True):
     """The run gave up its value files. Its events stay, so nothing repeats."""
 
     by: str

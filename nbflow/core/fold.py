@@ -37,6 +37,7 @@ def _task(run: Run, effect: str) -> Task:
     task = run.tasks.get(effect)
     if task is None:
         task = run.tasks[effect] = Task(effect)
+        run.order[effect] = None
     return task
 
 
@@ -106,6 +107,7 @@ def _requested(run: Run, event: ev.Requested) -> None:
     if earlier := run.waits.get(event.effect):
         _end(run, earlier, "void", event.at)
     wait = Wait(event)
+    run.order[event.effect] = None
     run.waits[event.effect] = run.requests[event.request] = run.pending[event.request] = wait
     if event.gate:
         run.gates[event.effect] = wait

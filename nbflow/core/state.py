@@ -72,6 +72,7 @@ class Run(Struct):
     seq: int = 1
     updated_at: float = 0.0
     opened: ev.Opened | None = None
+    order: dict[str, None] = {}  # every effect, as first met
     tasks: dict[str, Task] = {}  # by effect
     waits: dict[str, Wait] = {}  # by effect: the latest request
     gates: dict[str, Wait] = {}  # those of the waits that are approval cells

@@ -1,0 +1,122 @@
+"""`%%approval`: shows the evidence, and asks unless the same thing has been asked before."""
+
+from argparse import Namespace
+
+from nbflow.cells.body import Program
+from nbflow.cells.recording import CellBody, View
+from nbflow.cells.session import Pass, Session
+from nbflow.cells.source import Source, parse
+from nbflow.cells.step import Condition
+from nbflow.core import actions, gate, identity
+from nbflow.core import events as ev
+from nbflow.core.decision import decision_of
+from nbflow.core.errors import ValueUnavailable
+from nbflow.core.state import Run, Wait
+from nbflow.engine.context import Frame
+from nbflow.engine.ledger import user
+from nbflow.engine.lifecycle import Left
+from nbflow.values.digest import digest
+
+MAX_TITLE = 1000
+
+
+class Approval:
+    def __init__(self, session: Session, within: Pass, options: Namespace, source: Source) -> None:
+        self._session, self._options, self._source = session, options, source
+        self._ledger, self._place, self._name = within.ledger, within.place, options.name
+        session.trail.arrive(self._name, self._place)
+        title = parse(options.title, session.shell)
+        self._title = Program(session.shell, title, show=False)
+        self._view = View(session, self._name, [source, title], [self._name])
+        self._body = CellBody(session, within, self._name, source, self._view)
+        self._condition = None
+        if options.condition is not None:
+            self._condition = Condition(session, self._name, options.condition)
+
+    async def meet(self) -> Wait:
+        """Returns the request as it now stands, with its name bound to the decision."""
+        namespace = self._session.shell.user_ns
+        namespace.pop(self._name, None)
+        run = self._ledger.refresh()
+        after = gate.steps_before(run, self._place, self._name)
+        if standing := gate.standing(run, self._name, self._fingerprint(), after):
+            await self._show_again(standing)
+        else:
+            await self._ask(after)
+        self._place.meet(self._name)
+        self._ledger.commit(self._arrival)
+        wait = run.gates[self._name]
+        if wait.state == "skipped" or wait.answer:
+            namespace[self._name] = decision_of(wait)
+        return wait
+
+    def _fingerprint(self) -> ev.Fingerprint:
+        reads = self._view.fingerprint()
+        condition = self._condition.view.fingerprint() if self._condition else {}
+        code = digest([reads[ev.CODE], condition.get(ev.CODE), self._options.timeout])
+        return condition | reads | {ev.CODE: code}
+
+    async def _show_again(self, wait: Wait) -> None:
+        if wait.state != "skipped":
+            try:
+                self._body.replay(wait.requested.record, wait.requested.code)
+            except ValueUnavailable:  # The same code on the same values shows the same.
+                await self._evidence()
+
+    async def _evidence(self) -> Left:
+        self._view.look()
+        self._body.prepare()
+        try:
+            await self._body.attempt(Frame(self._ledger))
+        finally:
+            left = self._body.record(None)
+        return left
+
+    async def _ask(self, after: dict[str, str]) -> None:
+        self._view.rewind()
+        fingerprint = self._fingerprint()
+        wanted = self._condition is None or await self._condition.holds()
+        left = await self._evidence() if wanted else Left()
+        title = self._body.redact(await self._title.run())[:MAX_TITLE] if wanted else ""
+        covers = self._covers(fingerprint, after) | left.values
+        timeout = self._options.timeout
+
+        def plan(run: Run, now: float) -> list[ev.Event]:
+            actions.require_live(run)
+            request = ev.Requested(
+                at=now,
+                effect=self._name,
+                request=identity.request_id(run, self._name),
+                fingerprint=fingerprint,
+                title=title,
+                deadline=now + timeout if timeout else None,
+                code=self._source.text,
+                gate=True,
+                after=after,
+                covers=covers,
+                record=left.record,
+                blobs=left.blobs,
+            )
+            skipped = ev.Closed(at=now, request=request.request, state="skipped")
+            return [request] if wanted else [request, skipped]
+
+        self._ledger.commit(plan)
+
+    def _covers(self, fingerprint: ev.Fingerprint, after: dict[str, str]) -> dict[str, str]:
+        """What the cell reads, and what the steps before it left, as all that stands now."""
+        namespace, tasks = self._session.shell.user_ns, self._ledger.run.tasks
+        left = {n: d for step in after if step in tasks for n, d in tasks[step].values.items()}
+        live = {n: digest(namespace[n]) for n in left if n in namespace and n not in fingerprint}
+        earlier = self._session.trail.earlier(self._name, live, ())
+        covers = left | live | {n: v.digest for n, v in earlier.items() if v.digest} | fingerprint
+        return {name: value for name, value in covers.items() if name != ev.CODE}
+
+    def _arrival(self, run: Run, now: float) -> list[ev.Event]:
+        wait, launch = run.gates[self._name], self._session.launch
+        events: list[ev.Event] = []
+        if not wait.passed and run.stop and run.stop.effect not in self._place.blocked:
+            events.append(ev.Cleared(at=now))  # this pass got here, so here is where the run is
+        if wait.state == "waiting" and launch and (action := launch.answers.get(self._name)):
+            answer = ev.Answered(at=now, request=wait.id, action=action, by=user(), scripted=True)
+            events += actions.answer(run, answer)
+        return events

@@ -1,0 +1,62 @@
+"""Executes a cell's body as IPython would, but lets its exceptions out."""
+
+import ast
+import copy
+import inspect
+import sys
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from nbflow.cells.source import Source
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+
+class Program:
+    """Compiled whole before any of it runs, so that a syntax error costs no attempt."""
+
+    def __init__(
+        self,
+        shell: "InteractiveShell",
+        source: Source,
+        statements: list[ast.stmt] | None = None,
+        *,
+        show: bool = True,
+    ) -> None:
+        self._shell, self._source = shell, source
+        tree = ast.Module(source.tree.body if statements is None else statements, [])
+        if shell.ast_transformers:
+            tree = shell.transform_ast(copy.deepcopy(tree))
+        self._show = show and not shell.displayhook.semicolon_at_end_of_expression(source.python)
+        last = tree.body[-1] if tree.body else None
+        self._codes = [self._compile(node, node is last) for node in tree.body]
+
+    def _compile(self, node: ast.stmt, last: bool) -> CodeType:
+        compiler, tree = self._shell.compile, ast.Module([node], [])
+        module: ast.mod = tree
+        mode = "exec"
+        if isinstance(node, ast.Expr) and last:
+            module, mode = ast.Expression(node.value), "eval"
+        elif self._shell.ast_node_interactivity == "all":
+            module, mode = ast.Interactive([node]), "single"
+        with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            code: CodeType = compiler(module, self._source.filename, mode)
+        return code
+
+    async def run(self) -> Any:
+        """Returns the value of the last expression, if the body ends in one."""
+        value = None
+        for code in self._codes:
+            value = eval(code, self._shell.user_global_ns, self._shell.user_ns)
+            if code.co_flags & inspect.CO_COROUTINE:
+                value = await value
+        if self._show and self._shell.ast_node_interactivity != "none":
+            sys.displayhook(value)
+        return value
+
+    def draw(self) -> None:
+        """Shows inline figures now. Left alone, they would come after the recording ends."""
+        inline = sys.modules.get("matplotlib_inline.backend_inline")
+        if inline and inline.flush_figures in self._shell.events.callbacks["post_execute"]:
+            inline.flush_figures()

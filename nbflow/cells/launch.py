@@ -1,0 +1,26 @@
+"""What `nbflow run` tells the kernel before the notebook's first cell."""
+
+from typing import Any
+
+import msgspec
+
+from nbflow.core.events import Action
+
+
+class Launch(msgspec.Struct, frozen=True):
+    journal: str
+    path: str = ""
+    source: str = ""
+    params: dict[str, Any] = {}
+    answers: dict[str, Action] = {}
+    run: str | None = None
+    new: bool = False
+    retry: bool = False
+
+
+current: Launch | None = None
+
+
+def receive(text: str) -> None:
+    global current
+    current = msgspec.json.decode(text, type=Launch)

@@ -1,0 +1,87 @@
+"""The magics' lines."""
+
+import argparse
+import re
+from functools import cache
+from typing import NoReturn
+
+from nbflow.core.errors import UsageError
+from nbflow.core.identity import check_name
+from nbflow.core.words import seconds
+
+MAX_RETRIES = 1000
+
+# Not shlex: the words are Python, so their inner quotes and backslashes must stay as typed.
+_QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_WORD = re.compile(rf"""#.*|(?:{_QUOTED}|[^\s"'])+|["']""")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        hint = " Put quotes around a value that has spaces." if "unrecognized" in message else ""
+        usage = " ".join(self.format_usage().split()[1:])
+        raise UsageError(f"{self.prog}: {message}.{hint}\nUse it as: {usage}")
+
+
+def _text(word: str) -> str:
+    if re.fullmatch(_QUOTED, word):
+        return word[1:-1].replace(f"\\{word[0]}", word[0])
+    return word
+
+
+def _title(word: str) -> str:
+    """The title as the source of an f-string."""
+    if re.fullmatch(f"f?(?:{_QUOTED})", word):
+        return "f" + word.removeprefix("f")
+    return f"f{word!r}"
+
+
+def _duration(word: str) -> float:
+    if not (length := seconds(_text(word))):
+        raise argparse.ArgumentTypeError("must be longer than zero")
+    return length
+
+
+def _retries(word: str) -> int:
+    if not (word.isdecimal() and int(word) <= MAX_RETRIES):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {MAX_RETRIES}")
+    return int(word)
+
+
+@cache
+def _parser(magic: str) -> _Parser:
+    parser = _Parser(prog=f"%%{magic}", add_help=False, allow_abbrev=False)
+    add = parser.add_argument
+
+    def many(flag: str, metavar: str) -> None:
+        add(flag, metavar=metavar, type=_text, nargs="+", action="extend", default=[])
+
+    add("name", metavar="NAME", type=lambda word: check_name(_text(word), magic))
+    if magic == "workflow":
+        many("--key", "INPUT")
+        add("--version", metavar="V", type=_text, default="1")
+        return parser
+    add("--timeout", metavar="D", type=_duration)
+    add("--if", metavar="EXPR", type=_text, dest="condition")
+    if magic == "approval":
+        add("title", metavar='"TITLE"', type=_title)
+    else:
+        add("--pure", action="store_true")
+        add("--retries", metavar="N", type=_retries, default=0)
+        many("--ignore", "NAME")
+        many("--watch", "PATH")
+    return parser
+
+
+def words(line: str) -> list[str]:
+    return [word for word in _WORD.findall(line) if not word.startswith("#")]
+
+
+def parse_line(magic: str, line: str) -> argparse.Namespace:
+    parser, found = _parser(magic), words(line)
+    if '"' in found or "'" in found:
+        parser.error("a quote is not closed")
+    options = parser.parse_args(found)
+    if magic == "approval" and not options.name.isidentifier():
+        parser.error(f"{options.name!r} will hold the decision, so it must be a Python name")
+    return options

@@ -1,0 +1,231 @@
+"""A cell as the body of an effect: what it reads, what it did, and how that is done again."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from nbflow.cells import files, outputs, shown
+from nbflow.cells.body import Program
+from nbflow.cells.changes import Changes, Snapshot, restore
+from nbflow.cells.nested import secrets_in
+from nbflow.cells.reads import Reads, reads
+from nbflow.cells.session import Pass, Session
+from nbflow.cells.settings import Settings, restore_settings
+from nbflow.cells.source import Source, parse
+from nbflow.cells.trail import UNKNOWN, Version
+from nbflow.core import events as ev
+from nbflow.core.errors import NbflowError, Refused, ValueUnavailable
+from nbflow.core.words import listed, quoted
+from nbflow.engine.context import Frame, enter_cell
+from nbflow.engine.failures import describe
+from nbflow.engine.lifecycle import Left
+from nbflow.values.missing import Missing, explain
+
+_SMALL = (type(None), bool, int, float, str)
+
+
+class Record(msgspec.Struct, omit_defaults=True):
+    changes: Changes
+    outputs: shown.Packed = []
+    settings: dict[str, Any] = {}
+    unreplayed: list[str] = []
+    files: dict[str, str] = {}
+
+    def notes(self) -> list[str]:
+        """What the footer says of it."""
+        lost = [f'"{name}" ({why})' for name, why in self.changes.unstored.items()]
+        notes = [f"not stored: {listed(lost)}"] if lost else []
+        if self.unreplayed:
+            notes.append(f"not replayed, so better in a plain cell: {listed(self.unreplayed)}")
+        return notes
+
+
+class View:
+    """What some code reads, as it was before this cell and later ones changed it."""
+
+    def __init__(
+        self, session: Session, name: str, sources: Sequence[Source], ignore: Collection[str] = ()
+    ) -> None:
+        self._session, self._name = session, name
+        self._sources, self._ignore = sources, ignore
+        self.look()
+
+    def look(self) -> None:
+        first, *others = self._sources
+        namespace = self._session.shell.user_ns
+        self.reads: Reads = reads(first, namespace, self._ignore)
+        for source in others:  # evaluated after the first, so they see what it binds
+            more = reads(source, namespace, first.binds - first.names)
+            self.reads = replace(
+                self.reads,
+                digests=self.reads.digests | more.digests,
+                code=self.reads.code | more.code,
+                secrets=self.reads.secrets + more.secrets,
+            )
+        names = first.names.difference(self._ignore)
+        self.earlier = self._session.trail.earlier(self._name, self.reads.digests, names)
+
+    def fingerprint(self) -> ev.Fingerprint:
+        digests = self.reads.digests | {name: v.digest for name, v in self.earlier.items()}
+        code = {ev.CODE: "+".join(source.digest for source in self._sources)}
+        return code | {n: d for n, d in digests.items() if d is not None} | self.reads.code
+
+    def rewind(self) -> None:
+        trail = self._session.trail
+        while self.earlier:  # a rewound helper may lead to further values
+            for name in trail.rewind(self._name, self.earlier):
+                step = trail.maker(self._name, name)
+                cell = f'step "{step}"' if step else self._session.maker(name)
+                raise Refused(
+                    f'"{self._name}" did not run: it or a later step has changed "{name}", and '
+                    f"the earlier value is gone. Run {cell} and the cells below it first."
+                )
+            self.look()
+
+
+class CellBody:
+    def __init__(
+        self, session: Session, within: Pass, name: str, source: Source, view: View
+    ) -> None:
+        self._session, self._shell, self._ledger = session, session.shell, within.ledger
+        self._name, self._source, self._view = name, source, view
+        self._program = Program(session.shell, source)
+        self._stale = False
+        self.notes: list[str] = []
+
+    def prepare(self) -> None:
+        if self._stale:
+            self._view.look()
+        self._view.rewind()
+        namespace = self._shell.user_ns
+        for name in self._source.names:
+            if type(value := namespace.get(name)) is Missing:
+                raise Refused(f'"{self._name}" did not run: {explain(value)}')
+        self._stale = True
+        self._before = dict(namespace)
+        self._snapshot = Snapshot(namespace, self._source, self._view.reads)
+        self._settings = Settings(self._shell, self._source)
+        self._opened = files.Opened(self._source, namespace)
+        self._recorder = outputs.Recorder(self._shell)
+
+    async def attempt(self, frame: Frame) -> None:
+        enter_cell(frame)
+        try:
+            with self._recorder.recording(), self._opened:
+                await self._program.run()
+                self._program.draw()
+        finally:
+            enter_cell(Frame(frame.ledger))
+
+    def record(self, error: BaseException | None) -> Left:
+        left = Left()
+        try:
+            record = self._capture()
+            left.values = record.changes.digests
+            left.blobs = record.changes.blobs_by_name()
+            if isinstance(record.outputs, str):
+                left.blobs[shown.OUTPUT] = [record.outputs]
+            left.record = msgspec.Raw(msgspec.json.encode(record))
+            self.notes = record.notes()
+        except (Exception, KeyboardInterrupt) as trouble:
+            left = Left()
+            self.notes = [f"its values were not stored ({type(trouble).__name__}: {trouble})"]
+            self.interrupted = isinstance(trouble, KeyboardInterrupt)
+        if error is not None:
+            kind, *texts = msgspec.structs.astuple(describe(error))
+            left.failure = ev.Failure(kind, *map(self.redact, texts))
+        return left
+
+    interrupted = False
+
+    def _capture(self) -> Record:
+        blobs = self._ledger.blobs
+        changes = self._snapshot.changes(blobs)
+        self._mark(changes, self._source)
+        packed: shown.Packed = []
+        with suppress(OSError, NbflowError):  # the variables matter more than the outputs
+            packed = shown.pack(outputs.redacted(self._recorder.outputs(), self.redact), blobs)
+        settings = self._settings
+        return Record(
+            changes, packed, settings.changes(), settings.unreplayed(), self._opened.stamps()
+        )
+
+    def redact(self, text: str) -> str:
+        made = (self._shell.user_ns.get(name) for name in self._source.binds)
+        for secret in filter(None, [*self._view.reads.secrets, *secrets_in(list(made))]):
+            text = text.replace(secret, "**********")
+        return text.encode(errors="backslashreplace").decode()
+
+    def replay(self, raw: msgspec.Raw, code: str, *, leniently: bool = False) -> None:
+        """Raises ValueUnavailable with nothing changed, or leniently goes on without that value."""
+        record = msgspec.json.decode(raw, type=Record | None)
+        if record is None:
+            if not leniently:
+                raise ValueUnavailable("Its values were not stored.")
+            self._stand_in(self._source.binds, "the step left no record")
+            return
+        source = self._source if code == self._source.text else parse(code, self._shell)
+        shows = self._outputs(record, leniently)
+        self._before = dict(self._shell.user_ns)
+        restore_settings(record.settings, self._shell)
+        self._restore(record.changes, source, leniently)
+        self._mark(record.changes, source)
+        outputs.show(self._shell, shows)
+        self.notes += record.notes()
+        if changed := files.changed(record.files):
+            self.notes.append(f"changed on disk since: {listed(changed)}")
+
+    def _outputs(self, record: Record, leniently: bool) -> list[outputs.Output]:
+        try:
+            return shown.unpack(record.outputs, self._ledger.blobs)
+        except ValueUnavailable as error:
+            if not leniently:
+                raise ValueUnavailable(f"Its output is unavailable: {error}") from None
+            return []
+
+    def _restore(self, changes: Changes, source: Source, leniently: bool) -> None:
+        lost: set[str] = set()
+        while True:
+            try:
+                only = {*changes.digests, *changes.deleted} - lost if lost else None
+                self._load(changes, source, only)
+                break
+            except ValueUnavailable as error:
+                variable = getattr(error, "variable", None)
+                if not leniently or variable in lost or variable is None:
+                    raise
+                lost.add(variable)
+        self._stand_in(lost, "its record is gone", changes.digests)
+
+    def _load(self, changes: Changes, source: Source, only: Collection[str] | None) -> None:
+        namespace, blobs = self._shell.user_ns, self._ledger.blobs
+        restore(changes, namespace, blobs, step=self._name, source=source, only=only)
+
+    def _stand_in(
+        self, names: Collection[str], why: str, digests: dict[str, str] | None = None
+    ) -> None:
+        for name in names:
+            digest = (digests or {}).get(name, "")
+            self._shell.user_ns[name] = Missing(name, self._name, why, digest)
+        if names:
+            self.notes.append(f"not restored: {quoted(sorted(names))}")
+
+    def _mark(self, changes: Changes, source: Source) -> None:
+        """Tells the trail what the cell left, and how to bring back what it replaced."""
+        namespace, trail = self._shell.user_ns, self._session.trail
+        before, self._before = self._before, {}
+        for name in {*changes.digests, *changes.deleted}:
+            after = Version(changes.digests.get(name))
+            if after.digest is not None and name not in changes.missing:
+                after.restore = partial(self._load, changes, source, [name])
+            read = self._view.reads.digests.get(changes.same.get(name, name))
+            was = Version((read or UNKNOWN) if name in before else None)
+            # Holding on to a replaced object costs memory, so only where it is likely to be needed.
+            replaced = name in before and name in namespace and name not in changes.mutated
+            if replaced and (read or type(before[name]) in _SMALL):
+                was.restore = partial(namespace.__setitem__, name, before[name])
+            trail.leave(self._name, name, after, was)

@@ -1,0 +1,140 @@
+"""nbflow's state in one kernel: its journal, and the pass that the cells belong to."""
+
+import sys
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nbflow.cells import frontend, launch, notebook
+from nbflow.cells.frontend import Saved
+from nbflow.cells.notebook import MAGIC, Notebook
+from nbflow.cells.source import parse
+from nbflow.cells.trail import Trail
+from nbflow.core import actions
+from nbflow.core.errors import UsageError
+from nbflow.core.place import Place
+from nbflow.engine.context import current
+from nbflow.engine.ledger import Ledger
+from nbflow.journal import Journal, locate, open_journal
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+
+class Session:
+    def __init__(self, shell: "InteractiveShell") -> None:
+        self.shell = shell
+        self.launch = launch.current
+        self.trail = Trail(shell.user_ns)
+        self.current: Pass | None = None
+        self.held = ExitStack()  # under `nbflow run`, the run's lock until the kernel ends
+        self._location = self.launch.journal if self.launch else None
+        self._before: dict[str, int] = {}
+
+    @property
+    def journal(self) -> Journal:
+        # Found once, from where the kernel began, so that a chdir cannot move it.
+        self._location = self._location or locate(None, Path(self.shell.starting_dir))
+        return open_journal(self._location)
+
+    def require(self, magic: str) -> "Pass":
+        if (frame := current.get()) and frame.task:
+            raise UsageError(f"A step cannot hold a %%{magic}. Move it to a cell of its own.")
+        if self.current is None:
+            raise UsageError(f"%%{magic} needs a workflow. Run a %%workflow NAME cell first.")
+        actions.require_live(self.current.ledger.refresh())
+        return self.current
+
+    def before_cell(self, info: Any) -> None:
+        namespace = self.shell.user_ns
+        self._before = {name: id(namespace.get(name)) for name in self.trail.tracked()}
+        if self.current:
+            deleted = frontend.request(self.shell).get("metadata", {}).get("deletedCells", [])
+            self.current.forget_cells(deleted)
+
+    def after_cell(self, result: Any) -> None:
+        """Whatever a plain cell binds is new input, even if it equals what a step left."""
+        text = result.info.raw_cell if result else ""
+        if not self._before or ((magic := MAGIC.match(text)) and magic[1] in ("step", "approval")):
+            return
+        namespace = self.shell.user_ns
+        self.trail.forget([n for n, was in self._before.items() if id(namespace.get(n)) != was])
+        if any(name in text for name in self._before):
+            self.trail.forget(self._binds(text))
+
+    def _binds(self, text: str) -> frozenset[str]:
+        with suppress(SyntaxError, ValueError):
+            return parse(text, self.shell).binds
+        return frozenset()
+
+    def maker(self, name: str) -> str:
+        """The plain cell that last bound a variable, as the user knows it."""
+        history = self.shell.history_manager.input_hist_raw if self.shell.history_manager else []
+        for count, text in reversed(list(enumerate(history))):
+            if name in text and name in self._binds(text):
+                return f"cell [{count}]"
+        return "the cell that makes it"
+
+
+class Pass:
+    """One trip down the notebook, from its workflow cell."""
+
+    def __init__(self, session: Session, ledger: Ledger, saved: Saved | Notebook) -> None:
+        self.ledger = ledger
+        self.place = Place()
+        self.result: tuple[str, str] | None = None
+        self._shell = session.shell
+        self._saved: Saved | Notebook | None = saved
+        self._cells: dict[str, tuple[str | None, str]] = {}  # by name: the cell's id and text
+
+    def driving(self) -> AbstractContextManager[None]:
+        run = self.ledger.run.id
+
+        def waiting(holder: str) -> None:
+            print(f"Waiting for {holder}, which is driving run {run}.", file=sys.stderr, flush=True)
+
+        return self.ledger.journal.lock(run, waiting)
+
+    def look(self) -> Notebook | None:
+        """Brings the outline up to date with the saved notebook."""
+        saved = self._saved.notebook() if isinstance(self._saved, Saved) else self._saved
+        self.place.outline = saved.workflows[self.ledger.run.created.workflow] if saved else []
+        return saved
+
+    def arrive(self, name: str, text: str) -> None:
+        """Checks that this is the only cell of its name, and one of this workflow's."""
+        saved, batch = self.look(), frontend.in_batch(self._shell)
+        if saved and batch and isinstance(self._saved, Saved) and not _holds(saved, name, text):
+            self._saved = None  # nbclient is running some other notebook than that file
+            saved = self.look()
+        if saved:
+            self._check_saved(saved, name)
+        cell_id = frontend.request(self._shell).get("metadata", {}).get("cellId")
+        first_id, first_text = self._cells.setdefault(name, (cell_id, text))
+        if (cell_id and first_id and cell_id != first_id) or (
+            batch and not saved and text != first_text
+        ):
+            raise UsageError(
+                f'Two cells are named "{name}". Rename one of them. '
+                "If you have replaced the cell, run the %%workflow cell again."
+            )
+
+    def _check_saved(self, saved: Notebook, name: str) -> None:
+        workflow = self.ledger.run.created.workflow
+        saved.require_unique_names(workflow)
+        owners = [w for w, cells in saved.workflows.items() if name in (n for _, n in cells)]
+        if owners and workflow not in owners:
+            raise UsageError(
+                f'"{name}" belongs to workflow "{owners[0]}", but "{workflow}" is open. '
+                "Run that workflow's cell first."
+            )
+
+    def forget_cells(self, ids: list[str]) -> None:
+        self._cells = {name: cell for name, cell in self._cells.items() if cell[0] not in ids}
+
+
+def _holds(saved: notebook.Notebook, name: str, text: str) -> bool:
+    def squeezed(source: str) -> str:
+        return "".join(source.split())
+
+    return any(c.name == name and squeezed(c.text).endswith(squeezed(text)) for c in saved.cells)

@@ -1,0 +1,153 @@
+"""`%%step`: asks the core what to do with the cell, and does it."""
+
+from argparse import Namespace
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, NoReturn
+
+from nbflow.cells import files
+from nbflow.cells.body import Program
+from nbflow.cells.recording import CellBody, View
+from nbflow.cells.session import Pass, Session
+from nbflow.cells.source import Source, parse
+from nbflow.core import actions, decide, gate
+from nbflow.core import events as ev
+from nbflow.core.decide import Call, Execute, Replay, Verdict
+from nbflow.core.errors import Attention, CellFailed, Refused, ValueUnavailable
+from nbflow.core.state import Run, Task
+from nbflow.engine import clock
+from nbflow.engine.drivers import Driver
+from nbflow.engine.ledger import user
+from nbflow.engine.lifecycle import perform
+
+
+@dataclass(frozen=True)
+class Footer:
+    name: str
+    how: Literal["ran", "replayed", "skipped"]
+    pure: bool
+    at: float = 0
+    seconds: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Condition:
+    """An `--if` expression."""
+
+    def __init__(self, session: Session, name: str, text: str) -> None:
+        source = parse(text, session.shell)
+        compile(text.strip(), "--if", "eval")  # refuses a statement, such as `x = 1`
+        self._program = Program(session.shell, source, show=False)
+        self.view = View(session, name, [source])
+
+    async def holds(self) -> bool:
+        self.view.look()
+        self.view.rewind()
+        return bool(await self._program.run())
+
+
+class Step:
+    def __init__(self, session: Session, within: Pass, options: Namespace, source: Source) -> None:
+        self._session, self._options, self._source = session, options, source
+        self._ledger, self._place, self._name = within.ledger, within.place, options.name
+        self._place.tried.add(self._name)
+        self._place.blocked.add(self._name)
+        session.trail.arrive(self._name, self._place)
+        self._view = View(session, self._name, [source], options.ignore)
+        self._body = CellBody(session, within, self._name, source, self._view)
+        self._condition = None
+        if options.condition is not None:
+            self._condition = Condition(session, self._name, options.condition)
+        self._watched = {f"file {p}": d for p, d in files.watch(options.watch).items()}
+
+    async def meet(self, driver: Driver) -> Footer:
+        verdict = self._decide()
+        if isinstance(verdict, Replay):
+            try:
+                footer = self._replay(verdict.task)
+            except ValueUnavailable as error:
+                verdict = decide.unavailable(self._ledger.run, self._call, clock.now(), str(error))
+        if not isinstance(verdict, Replay):
+            footer = await self._execute(verdict, driver)
+        self._place.meet(self._name)
+        return footer
+
+    def _decide(self) -> Verdict:
+        verdict = self._ask_core()
+        if not isinstance(verdict, ev.Stopped):
+            return verdict
+        launch = self._session.launch
+        if verdict.reason == "failed" and launch and launch.retry:
+            self._ledger.commit(lambda run, now: actions.redo(run, self._name, user(), now))
+        elif verdict.reason == "changed" and self._view.earlier:
+            # What a later step replaced may have led to other reads, which only it can show.
+            with suppress(Refused):
+                self._view.rewind()
+        return self._ask_core()
+
+    def _ask_core(self) -> Verdict:
+        options = self._options
+        self._call = Call(
+            effect=self._name,
+            fingerprint=self._view.fingerprint() | self._watched,
+            pure=options.pure,
+            retries=options.retries,
+            timeout=options.timeout,
+            code=self._source.text,
+            condition=self._condition.view.fingerprint() if self._condition else {},
+            ignore=options.ignore,
+        )
+        return decide.decide(self._ledger.refresh(), self._call, clock.now())
+
+    def _replay(self, task: Task) -> Footer:
+        started, settled = task.last.started, task.last.settled
+        record = settled.record if settled else ev.NOTHING
+        self._body.replay(record, started.code, leniently=task.kept is not None)
+        self._ledger.commit(lambda run, now: actions.met(run, self._call, now))
+        notes = [f"kept by {task.kept.by}"] if task.kept else []
+        return self._footer("replayed", task, notes)
+
+    async def _execute(self, verdict: Execute | ev.Stopped, driver: Driver) -> Footer:
+        gate.require_open(self._ledger.run, self._place, self._call)
+        if isinstance(verdict, ev.Stopped):
+            self._stop(verdict)
+        if not await self._wanted():
+            self._ledger.commit(lambda run, now: actions.skip(run, self._call, now))
+            return Footer(self._name, "skipped", self._call.pure)
+        if self._view.earlier:
+            self._view.look()  # the condition may have rewound some of it
+            self._view.rewind()
+            self._ask_core()
+        if stop := gate.question(self._ledger.run, self._place, self._call, clock.now()):
+            self._stop(stop)
+        ledger, call = self._ledger, self._call
+        if error := await perform(ledger, call, self._body, driver, self._admit, verdict.retry):
+            self._stop(decide.after_error(ledger.run, call, clock.now()), error)
+        if self._body.interrupted:
+            raise KeyboardInterrupt
+        why = [f"again because {verdict.why}"] if verdict.why else []
+        return self._footer("ran", ledger.run.tasks[self._name], why)
+
+    async def _wanted(self) -> bool:
+        if self._condition is None:
+            return True
+        journaled = decide.journaled_condition(self._ledger.run, self._call)
+        return await self._condition.holds() if journaled is None else journaled
+
+    def _admit(self, run: Run) -> list[str]:
+        gate.require_open(run, self._place, self._call)
+        return gate.behind(run, self._place, self._call)
+
+    def _stop(self, stop: ev.Stopped | None, error: BaseException | None = None) -> NoReturn:
+        if stop is None:
+            assert error
+            raise error
+        self._ledger.commit(lambda run, now: actions.flag(run, stop))
+        raise (CellFailed if stop.reason == "failed" else Attention)(stop.message) from error
+
+    def _footer(self, how: Literal["ran", "replayed"], task: Task, notes: list[str]) -> Footer:
+        started, settled = task.last.started, task.last.settled
+        seconds = settled.at - started.at if settled else None
+        return Footer(
+            self._name, how, self._call.pure, started.at, seconds, (*notes, *self._body.notes)
+        )

@@ -1,0 +1,121 @@
+"""`%%workflow`: validates the inputs, finds the run and starts a pass."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from nbflow.cells import inputs, notebook
+from nbflow.cells.frontend import Saved
+from nbflow.cells.inputs import Inputs
+from nbflow.cells.notebook import Notebook
+from nbflow.cells.session import Pass, Session
+from nbflow.cells.source import Source
+from nbflow.core import events as ev
+from nbflow.core.errors import UsageError
+from nbflow.core.state import Run
+from nbflow.core.words import quoted
+from nbflow.engine import runs
+from nbflow.engine.context import Frame, enter_cell
+from nbflow.engine.ledger import Ledger
+
+
+def leave(session: Session) -> None:
+    """Ends the pass, so that no cell goes on with the old run if the new one cannot open."""
+    session.current = None
+    session.held.close()
+    enter_cell(None)
+
+
+def begin(session: Session, options: Namespace, source: Source) -> Pass:
+    launch = session.launch
+    saved: Saved | Notebook
+    if launch:
+        saved = notebook.decode(launch.source.encode(), Path(launch.path))
+    else:
+        saved = Saved(session.shell, options.name)
+    if known := saved.notebook() if isinstance(saved, Saved) else saved:
+        known.require_unique_names(options.name)
+
+    ledger, found = _find_run(session, options, source)
+    started = session.current = Pass(session, ledger, saved)
+    if launch:
+        session.held.enter_context(started.driving())
+    opened = ev.Opened(at=0, inputs=found.data, pinned=found.pinned)
+    if launch:
+        opened = replace(opened, path=launch.path, source=ledger.blobs.put(launch.source.encode()))
+    elif known and isinstance(saved, Saved) and not saved.ambiguous:
+        opened = replace(opened, path=str(known.path))
+    ledger.commit(lambda run, now: _opening(run, opened, now))
+    session.shell.user_ns.update(found.values)
+    session.trail.forget(found.values)
+    enter_cell(Frame(ledger))
+    return started
+
+
+def _opening(run: Run, opened: ev.Opened, now: float) -> list[ev.Event]:
+    if run.cancelled:
+        return []
+    events: list[ev.Event] = []
+    if run.opened and opened.path is None:
+        opened = replace(opened, path=run.opened.path, source=run.opened.source)
+    if run.opened is None or replace(run.opened, at=0) != opened:
+        events.append(replace(opened, at=now))
+    if run.stop and run.stop.effect is None:  # a plain cell failed, and is about to be tried again
+        events.append(ev.Cleared(at=now))
+    return events
+
+
+def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Ledger, Inputs]:
+    launch, namespace = session.launch, session.shell.user_ns
+    given = launch.params if launch else {}
+    if launch and launch.run:
+        ledger = Ledger.open(session.journal, launch.run)
+    else:
+        found = inputs.resolve(source, namespace, given, {})
+        keyed = _key_inputs(options, found)
+        ledger = runs.join(
+            session.journal,
+            options.name,
+            options.version,
+            keyed,
+            new=bool(launch and launch.new),
+            computed=found.computed,
+        )
+        if launch and ledger.run.completed and not found.data:
+            raise UsageError(
+                f'Workflow "{options.name}" has no inputs, and its last run is complete. '
+                f"Add --new for a fresh run, or --run {ledger.run.id} to replay that one."
+            )
+        if ledger.run.created.key_inputs == keyed:
+            return ledger, found
+    while ledger.run.merged_into:
+        ledger = Ledger.open(session.journal, ledger.run.merged_into)
+    run = ledger.run
+    found = inputs.resolve(source, namespace, given, inputs.recorded(run.created, run.opened))
+    _require_same(run, options, found)
+    return ledger, found
+
+
+def _key_inputs(options: Namespace, found: Inputs) -> dict[str, Any]:
+    if unknown := [name for name in options.key if name not in found.data]:
+        raise UsageError(
+            f"--key names {quoted(unknown)}, which is not an input. "
+            f"Declare it at the top of the cell, as in: {unknown[0]}: int = 1"
+        )
+    return {name: found.data[name] for name in options.key or found.data}
+
+
+def _require_same(run: Run, options: Namespace, found: Inputs) -> None:
+    created = run.created
+    if (created.workflow, created.version) != (options.name, options.version):
+        raise UsageError(
+            f'Run {run.id} is of workflow "{created.workflow}", version {created.version}, but '
+            f'this is "{options.name}", version {options.version}. Use: nbflow resume {run.id}'
+        )
+    if other := [n for n, data in created.key_inputs.items() if found.data.get(n, data) != data]:
+        raise UsageError(
+            f"Run {run.id} has another value of {quoted(other)}, which is part of its key. "
+            "Leave out the value, or the run's id."
+        )

@@ -1,0 +1,188 @@
+"""One function for each command. Each returns its exit code, or None for 0."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nbflow.cli import terminal
+from nbflow.control import advice, commands, reports, upkeep
+from nbflow.control.models import Model, Report
+from nbflow.core.errors import UsageError
+from nbflow.core.words import printable, span, when
+from nbflow.engine.ledger import Ledger
+from nbflow.journal import Journal, locate, open_journal
+
+
+def execute(args: Namespace) -> int:
+    start = Path(args.notebook).absolute().parent if args.command == "run" else Path()
+    return _COMMANDS[args.command](open_journal(locate(args.journal, start)), args) or 0
+
+
+def _report(journal: Journal, args: Namespace, report: Report) -> None:
+    if args.json:
+        terminal.emit(report.model_dump())
+    else:
+        evidence = {w.id: reports.evidence(journal, w.id) for w in report.waits[:5]}
+        terminal.report(report, evidence)
+
+
+def _list(
+    args: Namespace, items: Sequence[Model], empty: str, **columns: Callable[[Any], Any]
+) -> None:
+    if args.json:
+        terminal.emit([item.model_dump() for item in items])
+    elif items:
+        rows = ([cell(item) for cell in columns.values()] for item in items)
+        terminal.table([name.upper() for name in columns], rows)
+    else:
+        terminal.say(empty)
+
+
+def _advance(journal: Journal, args: Namespace) -> int:
+    from nbflow.cells import notebook
+    from nbflow.cells.launch import Launch
+    from nbflow.control import driving
+    from nbflow.runner.notebooks import Job
+
+    if args.command == "resume":
+        source = driving.source_of(Ledger.open(journal, args.run))
+    elif args.new and args.run:
+        raise UsageError("--new starts a fresh run and --run goes on with an old one. Choose one.")
+    else:
+        source = notebook.read(Path(args.notebook).absolute())
+    launch = Launch(
+        journal=journal.location,
+        params=dict(args.params),
+        answers=dict(args.answer),
+        run=args.run,
+        new=getattr(args, "new", False),
+        retry=args.retry,
+    )
+    progress = terminal.Progress()
+    try:
+        outcome = driving.run(
+            Job(source, launch, args.kernel, args.out and Path(args.out)), progress
+        )
+    finally:
+        progress.close()
+    if outcome.traceback:
+        print(printable(outcome.traceback), file=sys.stderr)
+    if outcome.code == 2:
+        print(printable(outcome.report.error or ""), file=sys.stderr)
+    if outcome.code != 2 or args.json:
+        _report(journal, args, outcome.report)
+    return outcome.code
+
+
+def _inbox(journal: Journal, args: Namespace) -> None:
+    _list(
+        args,
+        reports.inbox(journal),
+        f"Nothing is waiting in {journal.location}.",
+        request=lambda wait: wait.id,
+        name=lambda wait: wait.name,
+        asked=lambda wait: when(wait.requested_at),
+        expires=lambda wait: wait.deadline and when(wait.deadline),
+        title=lambda wait: wait.title,
+    )
+
+
+def _answer(journal: Journal, args: Namespace) -> None:
+    request = commands.answer(journal, args.request, args.command, args.comment)
+    if args.json:
+        terminal.emit(request.model_dump(exclude={"advice"}))
+        return
+    terminal.say(f"{request.title}\nRequest {request.id} {request.outcome}.")
+    if request.state == "approved":
+        terminal.advise([advice.command(journal, "Go on", "resume", request.run)])
+
+
+def _runs(journal: Journal, args: Namespace) -> None:
+    _list(
+        args,
+        reports.runs(journal, args.workflow, args.limit),
+        f"There are no runs in {journal.location}.",
+        run=lambda run: run.run,
+        status=lambda run: run.status,
+        started=lambda run: f"{span(run.age)} ago",
+        inputs=lambda run: json.dumps(run.inputs, ensure_ascii=False),
+    )
+
+
+def _log(journal: Journal, args: Namespace) -> None:
+    entries = reports.log(journal, args.run)
+    if args.json:
+        terminal.emit(entries)
+        return
+    told = ("effect", "request", "ending", "state", "action", "by", "comment", "title", "message")
+    rows = (
+        (e["seq"], e["at"], e["type"], " ".join(str(e[f]) for f in (*told, "result") if f in e))
+        for e in entries
+    )
+    terminal.table(["SEQ", "TIME", "EVENT", ""], rows)
+
+
+def _sql(journal: Journal, args: Namespace) -> None:
+    columns, rows = reports.sql(journal, args.query)
+    if args.json:
+        terminal.emit([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        terminal.table(columns, rows)
+
+
+def _result(journal: Journal, args: Namespace) -> None:
+    text = reports.result(journal, args.run)
+    if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        terminal.emit(json.loads(text))
+    else:  # byte for byte, so that it can be checked against its digest
+        sys.stdout.buffer.write(text.encode() + b"\n")
+
+
+def _prune(journal: Journal, args: Namespace) -> None:
+    pruned = upkeep.prune(journal, args.runs, args.older_than)
+    if args.json:
+        terminal.emit(pruned.model_dump())
+        return
+    terminal.say(f"Runs pruned: {len(pruned.runs)}. Freed: {pruned.bytes / 1e6:,.1f} MB.")
+    if not args.runs and args.older_than:
+        terminal.say(
+            f"Runs that ended in the last {span(args.older_than)} keep their values. "
+            "To prune them too, name them or add --older-than 0s."
+        )
+
+
+def _verify(journal: Journal, args: Namespace) -> int:
+    damage = upkeep.verify(journal, args.runs)
+    _list(
+        args,
+        damage,
+        "Every stored value is intact.",
+        run=lambda item: item.run,
+        step=lambda item: item.step,
+        variable=lambda item: item.variable,
+        problem=lambda item: item.problem,
+    )
+    return 1 if damage else 0
+
+
+_COMMANDS: dict[str, Callable[[Journal, Namespace], int | None]] = {
+    "run": _advance,
+    "resume": _advance,
+    "inbox": _inbox,
+    "approve": _answer,
+    "reject": _answer,
+    "redo": lambda j, a: _report(j, a, commands.redo(j, a.run, a.name)),
+    "keep": lambda j, a: _report(j, a, commands.keep(j, a.run, a.name)),
+    "fork": lambda j, a: _report(j, a, commands.new_run(j, a.run, reuse_before=a.name)),
+    "cancel": lambda j, a: _report(j, a, commands.cancel(j, a.run, a.name)),
+    "runs": _runs,
+    "status": lambda j, a: _report(j, a, reports.status(j, a.run)),
+    "result": _result,
+    "log": _log,
+    "sql": _sql,
+    "prune": _prune,
+    "verify": _verify,
+}

@@ -1,0 +1,99 @@
+"""The command line's grammar."""
+
+import argparse
+from typing import Any, NoReturn
+
+from nbflow.core.errors import UsageError
+from nbflow.core.words import seconds
+
+_EXIT_CODES = (
+    "run and resume exit with 0 completed, 1 failed, 2 bad usage or input, "
+    "3 rejected or cancelled, 4 attention, 75 waiting."
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{self.prog}: {message}. See: {self.prog} --help")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"write {name or 'NAME'}=VALUE")
+    return name.strip(), value
+
+
+def _answer(text: str) -> tuple[str, str]:
+    name, action = _pair(text)
+    if action.lower() not in ("approve", "reject"):
+        raise argparse.ArgumentTypeError(f"write {name}=approve or {name}=reject")
+    return name, action.lower()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("must be a whole number")
+    return int(text)
+
+
+def _everywhere(parser: argparse.ArgumentParser, **default: Any) -> None:
+    parser.add_argument("--journal", help="the journal's folder", **default)
+    parser.add_argument("--json", action="store_true", help="print one JSON value", **default)
+
+
+def _advancing(add: Any) -> None:
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("-p", dest="params", metavar="NAME=VALUE", type=_pair, help="set an input", **many)
+    add("--answer", metavar="NAME=approve|reject", type=_answer, help="script an answer", **many)
+    add("--retry", action="store_true", help="run failed steps again")
+    add("--out", metavar="NOTEBOOK", help="write the executed notebook here")
+    add("--kernel", metavar="NAME", help="use this kernel, not the notebook's")
+
+
+def build(*, current_run: bool = False) -> argparse.ArgumentParser:
+    parser = _Parser(prog="nbflow", description="Durable Jupyter notebooks.", epilog=_EXIT_CODES)
+    _everywhere(parser)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, *, of_run: bool = False) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        _everywhere(sub, default=argparse.SUPPRESS)
+        if of_run and current_run:
+            sub.add_argument("--run", metavar="RUN", help="another run than the current one")
+        elif of_run:
+            sub.add_argument("run", metavar="RUN")
+        return sub.add_argument
+
+    add = command("run", "run a notebook to its next stop")
+    add("notebook", metavar="NOTEBOOK")
+    _advancing(add)
+    add("--new", action="store_true", help="start a fresh run")
+    add("--run", metavar="ID", help="go on with this run")
+    _advancing(command("resume", "take a run to its next stop", of_run=True))
+
+    command("inbox", "list the open requests")
+    for action in ("approve", "reject"):
+        add = command(action, f"{action} a request")
+        add("request", metavar="REQUEST")
+        add("--comment", default="")
+
+    command("redo", "let a step run again, or ask again", of_run=True)("name", metavar="NAME")
+    command("keep", "accept what a step did", of_run=True)("name", metavar="NAME")
+    add = command("fork", "start a new run that reuses earlier steps", of_run=True)
+    add("--from", dest="name", metavar="NAME", required=True, help="the first step to run anew")
+    command("cancel", "cancel a run, or one wait", of_run=True)("name", metavar="NAME", nargs="?")
+
+    add = command("runs", "list runs, newest first")
+    add("--workflow", metavar="NAME")
+    add("--limit", metavar="N", type=_count)
+    command("status", "show where a run stands", of_run=True)
+    command("result", "print a completed run's result", of_run=True)
+    command("log", "list a run's events", of_run=True)
+    command("sql", "query the journal")("query", metavar="QUERY")
+
+    add = command("prune", "delete the stored values of ended runs")
+    add("runs", metavar="RUN", nargs="*")
+    add("--older-than", metavar="D", type=seconds, default="30d", help="default: 30d")
+    command("verify", "check the stored values")("runs", metavar="RUN", nargs="*")
+    return parser

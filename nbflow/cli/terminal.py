@@ -1,0 +1,90 @@
+"""Text for a terminal. Whatever came from a user is made printable first."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from nbflow.control.models import Advice, Report
+from nbflow.core.words import printable
+
+if TYPE_CHECKING:
+    from nbflow.cells.notebook import Cell
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def emit(value: Any) -> None:
+    print(json.dumps(value, default=str))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    lines = [
+        [printable("" if cell is None else str(cell), lines=False) for cell in row]
+        for row in (headings, *rows)
+    ]
+    widths = [min(max(map(len, column)), 80) for column in zip(*lines, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def advise(advice: Sequence[Advice]) -> None:
+    width = max((len(way.label) for way in advice), default=0) + 1
+    for way in advice:
+        say(f"{way.label + ':':<{width}}  {way.command}")
+
+
+def report(shown: Report, evidence: dict[str, str]) -> None:
+    if shown.run:
+        say(f"Run {shown.run}: {shown.status}")
+    for wait in shown.waits:
+        say(f"\n{wait.name}: {printable(wait.title, lines=False)}")
+        if text := evidence.get(wait.id, "").rstrip():
+            say(textwrap.indent(_COLOUR.sub("", text), "  | ", lambda line: True))
+    if shown.question and shown.question.detail:
+        say(f"\n{shown.question.detail.rstrip()}\n")
+    if shown.error:
+        say(shown.error)
+    if shown.digest:
+        say(f"Result: {json.dumps(shown.result, ensure_ascii=False)}\nDigest: {shown.digest}")
+    if shown.advice:
+        say()
+        advise(shown.advice)
+
+
+class Progress:
+    """Prints and footers go to stderr. On a terminal, so does the cell that is running."""
+
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._status = ""
+        self._midline = False
+
+    def began(self, cell: "Cell", total: int) -> None:
+        what = f"{cell.magic} {cell.name}" if cell.magic else cell.text.strip().splitlines()[0]
+        status = f"[{cell.number}/{total}] {printable(what, lines=False)}"
+        self._status = status[: shutil.get_terminal_size().columns - 1]
+        self._write("\n" if self._midline else "")
+
+    def printed(self, text: str) -> None:
+        self._write("\r".join(map(printable, _COLOUR.sub("", text).split("\r"))))
+
+    def said(self, text: str) -> None:
+        self._write(("\n" if self._midline else "") + printable(text) + "\n")
+
+    def close(self) -> None:
+        self._status = ""
+        self._write("\n" if self._midline else "")
+
+    def _write(self, text: str) -> None:
+        erase = "\r\x1b[K" if self._terminal and not self._midline else ""
+        self._midline = not text.endswith("\n") if text else self._midline
+        status = self._status if self._terminal and not self._midline else ""
+        print(erase + text + status, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,90 @@
+"""The exact commands that take a stopped run on."""
+
+import difflib
+import shlex
+from pathlib import Path
+
+from nbflow.control.models import Advice, Question
+from nbflow.core import decide
+from nbflow.core import events as ev
+from nbflow.core.state import Run, Wait
+from nbflow.journal import Journal, locate
+
+_CHOICES = {
+    "drift": ("It is a new run", "The earlier run is meant"),
+    "renamed": ("It is new, so run it", "It is the same step"),
+    "unknown": ("Run it again", "It did happen"),
+    "unavailable": ("Run it again", "Go on without the value"),
+    "tampered": ("Ask again", ""),
+}
+
+
+def command(journal: Journal, label: str, *words: str) -> Advice:
+    """Names the journal only where it would not be found."""
+    elsewhere = ["--journal", journal.location] if locate(None, Path()) != journal.location else []
+    return Advice(label=label, command=shlex.join(["nbflow", *words, *elsewhere]))
+
+
+def for_wait(journal: Journal, run: Run, wait: Wait) -> list[Advice]:
+    if wait.state == "waiting":
+        return [
+            command(journal, "Approve", "approve", wait.id),
+            command(journal, "Reject", "reject", wait.id),
+        ]
+    if wait.refused and not run.cancelled:
+        return [command(journal, "Ask again", "redo", run.id, wait.name)]
+    return []
+
+
+def question(journal: Journal, run: Run, driven: bool) -> Question | None:
+    stop = run.stop
+    if stop is None and not driven and (task := run.stuck()):
+        message = f"{decide.subject(run, task.id)} {decide.doubt(task)}"
+        stop = ev.Stopped(at=0, reason="unknown", message=message, effect=task.id)
+    if stop is None or run.cancelled:
+        return None
+    redo, keep = _CHOICES.get(stop.reason, ("Run it again", "Keep what it did"))
+    if stop.reason == "failed" and _tries_again(run, stop.effect):
+        redo = keep = ""
+    target = stop.other if stop.reason == "tampered" else stop.effect
+    choices = {"redo": redo, "keep": keep}
+    return Question(
+        step=stop.effect,
+        reason=stop.reason,
+        message=stop.message,
+        detail=stop.failure.traceback if stop.failure else _diff(run, stop),
+        redo=redo,
+        keep=keep,
+        target=target,
+        advice=[
+            command(journal, c, verb, run.id, target or "") for verb, c in choices.items() if c
+        ],
+    )
+
+
+def _tries_again(run: Run, effect: str | None) -> bool:
+    started = run.tasks[effect].last.started if effect else None
+    return started is None or started.pure or started.retries > 0
+
+
+def _diff(run: Run, stop: ev.Stopped) -> str:
+    task = run.tasks.get((stop.other if stop.reason == "renamed" else stop.effect) or "")
+    if not (task and task.attempts and stop.fingerprint and stop.reason in ("changed", "renamed")):
+        return ""
+    ran = task.last.started
+    if ran.fingerprint.get(ev.CODE) == stop.fingerprint.get(ev.CODE):
+        return ""
+    lines = difflib.unified_diff(ran.code.splitlines(), stop.code.splitlines(), lineterm="", n=2)
+    return "\n".join("..." if line.startswith("@@") else line for line in list(lines)[3:])
+
+
+def for_run(journal: Journal, run: Run, status: str, asked: Question | None) -> list[Advice]:
+    if status in ("completed", "cancelled", "running"):
+        return []
+    waits = [wait for wait in run.waits.values() if wait.state == "waiting" or wait.refused]
+    advice = asked.advice if asked else [a for w in waits[:5] for a in for_wait(journal, run, w)]
+    label, opened = "Then go on" if advice else "Go on", run.opened
+    # A resume uses the stored source, which would leave out the fix or the edit.
+    if asked and asked.reason in ("failed", "tampered") and opened and opened.path:
+        return [*advice, command(journal, label, "run", opened.path, "--run", run.id)]
+    return [*advice, command(journal, label, "resume", run.id)]

@@ -1,0 +1,67 @@
+"""Changing runs: answers and repairs."""
+
+from nbflow.control import reports
+from nbflow.control.models import Report, Request
+from nbflow.core import actions, identity
+from nbflow.core import events as ev
+from nbflow.core.errors import Refused, UsageError
+from nbflow.engine import clock, runs
+from nbflow.engine.ledger import Ledger, Plan, user
+from nbflow.journal import Journal
+
+
+def _of_request(journal: Journal, request: str) -> Ledger:
+    try:
+        ledger = Ledger.open(journal, identity.run_of(request))
+    except UsageError:
+        raise UsageError(
+            f'There is no request "{request}" in {journal.location}. "nbflow inbox" lists the '
+            "open ones, and --journal names another journal."
+        ) from None
+    return ledger
+
+
+def look_up(journal: Journal, request: str) -> Request:
+    run = _of_request(journal, request).run
+    return reports.request(journal, run, run.requests[request])
+
+
+def answer(journal: Journal, request: str, action: ev.Action, comment: str = "") -> Request:
+    ledger = _of_request(journal, request)
+    ledger.commit(
+        lambda run, now: actions.answer(
+            run, ev.Answered(at=now, request=request, action=action, by=user(), comment=comment)
+        )
+    )
+    return reports.request(journal, ledger.run, ledger.run.requests[request])
+
+
+def redo(journal: Journal, run_id: str, name: str) -> Report:
+    return _repair(journal, run_id, name, lambda run, now: actions.redo(run, name, user(), now))
+
+
+def keep(journal: Journal, run_id: str, name: str) -> Report:
+    return _repair(journal, run_id, name, lambda run, now: actions.keep(run, name, user(), now))
+
+
+def _repair(journal: Journal, run_id: str, name: str, plan: Plan) -> Report:
+    ledger = Ledger.open(journal, run_id)
+    task = ledger.run.tasks.get(name)
+    if task and task.state == "running" and (holder := journal.holder(run_id)):
+        raise Refused(f'Step "{name}" is running now, in {holder}. Wait for it to end.')
+    ledger.commit(plan)
+    return reports.status(journal, ledger.run.merged_into or run_id)
+
+
+def cancel(journal: Journal, run_id: str, name: str | None = None) -> Report:
+    ledger = Ledger.open(journal, run_id)
+    ledger.commit(lambda run, now: actions.cancel(run, name, user(), now))
+    return reports.report(ledger)
+
+
+def new_run(journal: Journal, run_id: str, *, reuse_before: str | None = None) -> Report:
+    """A fresh run of the same key, which a workflow cell then joins. A fork reuses steps."""
+    run = Ledger.open(journal, run_id).run
+    created, *history = actions.fork(run, reuse_before, user(), clock.now())
+    assert isinstance(created, ev.Created)
+    return reports.report(runs.create(journal, created, fresh=True, history=history))

@@ -1,0 +1,86 @@
+"""Running and resuming notebooks."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbflow.cells import notebook
+from nbflow.cells.notebook import Notebook
+from nbflow.control import reports
+from nbflow.control.models import Report
+from nbflow.core import actions
+from nbflow.core import events as ev
+from nbflow.core.errors import UsageError
+from nbflow.core.state import Run
+from nbflow.engine.ledger import Ledger
+from nbflow.journal import open_journal
+from nbflow.runner.notebooks import Job, drive
+from nbflow.runner.progress import Ending, Listener
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_BY_STATUS = {"completed": 0, "rejected": 3, "cancelled": 3, "attention": 4, "waiting": 75}
+# A wait may be answered, or a question settled, between the stop and the report.
+_BY_ENDING = {"UsageError": 2, "Rejected": 3, "WaitCancelled": 3, "Attention": 4, "Suspended": 75}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    code: int
+    traceback: str = ""
+
+
+def source_of(ledger: Ledger) -> Notebook:
+    """The stored copy of a run's notebook, or its file if it was last run by hand."""
+    run, opened = ledger.run.id, ledger.run.opened
+    by_path = f"Name it: nbflow run NOTEBOOK --run {run}"
+    if opened is None or opened.path is None:
+        raise UsageError(f"Run {run} does not know its notebook's file. {by_path}")
+    path = Path(opened.path)
+    if not (path.parent if opened.source else path).exists():
+        raise UsageError(f"The notebook of run {run} is no longer at {path}. {by_path}")
+    if opened.source:
+        return notebook.decode(bytes(ledger.blobs.get(opened.source)), path)
+    return notebook.read(path)
+
+
+def run(job: Job, listener: Listener) -> Outcome:
+    journal = open_journal(job.launch.journal)
+    if job.launch.run:
+        Ledger.open(journal, job.launch.run)  # an unknown run is refused before any cell runs
+    run_id, ending = drive(job, listener)
+    if run_id is None:
+        assert ending
+        return _outcome(Report(), ending)
+    ledger = Ledger.open(journal, run_id)
+    if ending and not ending.ours and ending.kind != "Interrupted":
+        ledger.commit(lambda run, now: _failure(run, ending, now))
+    return _outcome(reports.report(ledger), ending)
+
+
+def _failure(run: Run, ending: Ending, now: float) -> list[ev.Event]:
+    """Records a failure that no step has recorded."""
+    told = run.stop and run.stop.message == ending.message
+    if told or run.completed or (ending.kind == "DeadKernel" and run.stuck()):
+        return []
+    return actions.flag(run, ev.Stopped(at=now, reason="failed", message=_message(ending)))
+
+
+def _message(ending: Ending) -> str:
+    said = ending.ours or ending.kind in ("CellFailed", "DeadKernel", "Interrupted")
+    text = ending.message if said else f"{ending.kind}: {ending.message}"
+    return f"Cell {ending.cell}: {text}" if ending.cell else text
+
+
+def _outcome(report: Report, ending: Ending | None) -> Outcome:
+    code = _BY_STATUS.get(report.status or "", 1)
+    if ending is None:
+        return Outcome(report, code)
+    by_status = ending.kind in ("Refused", "DeadKernel", "Interrupted")
+    code = _BY_ENDING.get(ending.kind, code if by_status and code else 1)
+    if ending.kind != "Suspended" and (code == 2 or not report.error):
+        report = report.model_copy(update={"error": _message(ending)})
+    if code == 2:
+        report = report.model_copy(update={"advice": [], "question": None})
+    shown = "" if ending.ours or (report.question and report.question.detail) else ending.traceback
+    return Outcome(report, code, _COLOUR.sub("", shown))

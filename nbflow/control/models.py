@@ -1,0 +1,78 @@
+"""What the faces draw. Fields marked `_SHOWN` are for people, and stay out of the JSON."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nbflow.core.state import Status
+
+_SHOWN = Field(exclude=True)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Advice(Model):
+    """A way to go on."""
+
+    label: str
+    command: str
+
+
+class WaitInfo(Model):
+    id: str
+    name: str
+    kind: str
+    title: str
+
+
+class InboxItem(WaitInfo):
+    run: str
+    requested_at: Annotated[float, _SHOWN]
+    deadline: Annotated[float | None, _SHOWN]
+
+
+class Request(InboxItem):
+    """A wait in any state, with all that its card shows."""
+
+    state: str
+    outcome: str  # who decided and when, or how else it ended
+    comment: str
+    advice: list[Advice]
+
+
+class Question(Model):
+    """Why a run has stopped at a step, and the choices."""
+
+    step: str | None
+    reason: str
+    message: str
+    detail: str  # a code diff or a traceback
+    redo: str  # what the two answers mean here; "" if one does not apply
+    keep: str
+    target: str | None  # what Run again applies to
+    advice: list[Advice]
+
+
+class RunInfo(Model):
+    run: str
+    workflow: str
+    version: str
+    status: Status
+    inputs: dict[str, Any]
+    created_at: str
+    updated_at: str
+    age: Annotated[float, _SHOWN]
+
+
+class Report(Model):
+    run: str | None = None
+    workflow: str | None = None
+    status: Status | None = None
+    result: Any = None
+    digest: str | None = None
+    waits: list[WaitInfo] = []
+    error: str | None = None
+    question: Annotated[Question | None, _SHOWN] = None
+    advice: Annotated[list[Advice], _SHOWN] = []

@@ -1,0 +1,83 @@
+"""Looking after a journal's value files."""
+
+from collections.abc import Iterator, Sequence
+
+from nbflow.control.models import Model
+from nbflow.core import actions
+from nbflow.core.errors import ValueUnavailable
+from nbflow.core.state import Run
+from nbflow.engine import clock
+from nbflow.engine.ledger import Ledger, blobs_of, user
+from nbflow.journal import Journal
+
+_CLOCK_SLACK = 2.0  # file times are coarser than the clock
+
+
+class Pruning(Model):
+    runs: list[str]
+    files: int
+    bytes: int
+
+
+class Damage(Model):
+    run: str
+    step: str
+    variable: str
+    problem: str
+
+
+def _all_runs(journal: Journal) -> Iterator[Run]:
+    return (Ledger.open(journal, row.run).run for row in journal.runs())
+
+
+def prune(journal: Journal, named: Sequence[str], older_than: float) -> Pruning:
+    """Drops the values of ended runs. Their events stay, so no effect can repeat."""
+    began = clock.now()
+    ledgers = [Ledger.open(journal, run_id) for run_id in named]
+    for ledger in ledgers:
+        actions.prune(ledger.run, user(), began)  # so that one refusal leaves them all alone
+    if not named:
+        old = (row for row in journal.runs() if row.updated_at <= began - older_than)
+        ledgers = [Ledger.open(journal, row.run) for row in old if row.status in actions.ENDED]
+    pruned = [ledger for ledger in ledgers if ledger.run.blobs()]
+    for ledger in pruned:
+        ledger.commit(lambda run, now: actions.prune(run, user(), now))
+    files, size = _sweep(journal, began)
+    return Pruning(runs=[ledger.run.id for ledger in pruned], files=files, bytes=size)
+
+
+def _sweep(journal: Journal, began: float) -> tuple[int, int]:
+    needed: set[str] = set()
+    for run in _all_runs(journal):
+        needed.update(run.blobs())
+        if run.opened and run.opened.source:
+            needed.add(run.opened.source)
+        if journal.holder(run.id):
+            # Its driver may have written files that no event names yet.
+            began = min(began, run.updated_at - _CLOCK_SLACK)
+    blobs, files, freed = blobs_of(journal), 0, 0
+    for key, size, written in blobs.scan():
+        if key not in needed and written < began:
+            blobs.remove(key)
+            files, freed = files + 1, freed + size
+    return files, freed
+
+
+def verify(journal: Journal, named: Sequence[str]) -> list[Damage]:
+    """Reads every event and checks every value file against its checksum."""
+    blobs, found = blobs_of(journal), []
+    problems: dict[str, str] = {}
+    for run in (Ledger.open(journal, r).run for r in named) if named else _all_runs(journal):
+        holders = run.blobs()
+        if run.opened and run.opened.source:
+            holders[run.opened.source] = [("", "<notebook>")]
+        for key, uses in holders.items():
+            if key not in problems:
+                try:
+                    blobs.get(key)
+                    problems[key] = ""
+                except ValueUnavailable as error:
+                    problems[key] = str(error)
+            if problem := problems[key]:
+                found += [Damage(run=run.id, step=s, variable=v, problem=problem) for s, v in uses]
+    return list(dict.fromkeys(found))

@@ -1,0 +1,168 @@
+"""What stands between a notebook and its effects: approvals, and doubts about identity.
+
+A step is behind an approval cell unless it is known to come first. Only an approval, or a
+false `--if`, opens the gate, and it vouches only for the values that it covered.
+"""
+
+from collections.abc import Iterable
+
+from nbflow.core import events as ev
+from nbflow.core.decide import Call, doubt, stop, subject
+from nbflow.core.errors import Refused
+from nbflow.core.fold import result_digest
+from nbflow.core.place import Place
+from nbflow.core.state import Run, Task, Wait
+from nbflow.core.words import quoted, when
+
+_CLOSED = {
+    "waiting": "is still waiting for an answer",
+    "rejected": "was rejected",
+    "timed_out": "has expired",
+    "cancelled": "was cancelled",
+    "void": "is void, because what it covered has changed. Run its cell to ask again",
+    None: "has not been asked yet. Run its cell first",
+}
+
+
+def _comes_first(run: Run, place: Place, step: str, gate: str) -> bool:
+    above = place.above(step, gate)
+    if above is not None:
+        return above
+    return gate in run.gates and step in run.gates[gate].requested.after
+
+
+def _gates(run: Run, place: Place) -> list[str]:
+    return list(dict.fromkeys([*run.gates, *place.names("approval")]))
+
+
+def behind(run: Run, place: Place, call: Call) -> list[str]:
+    """The approvals that a step stands behind. For a pure step, those that are known to."""
+    gates = [g for g in _gates(run, place) if not _comes_first(run, place, call.effect, g)]
+    if call.pure:
+        return [g for g in gates if g in place.met or place.above(g, call.effect)]
+    return gates
+
+
+def steps_before(run: Run, place: Place, gate: str) -> dict[str, str]:
+    """The result of each step that comes before an approval; "" if it has none yet."""
+    names = [name for name in place.names("step") if place.above(name, gate)]
+    if gate in run.gates and not place.knows(gate):
+        names += run.gates[gate].requested.after
+    for name in place.met_before(gate):
+        task = run.tasks.get(name)
+        known_behind = task and task.attempts and gate in task.last.started.behind
+        if task and place.above(name, gate) is None and not known_behind:
+            names.append(name)
+    tasks = {name: run.tasks.get(name) for name in names}
+    return {name: result_digest(t) if t and _finished(t) else "" for name, t in tasks.items()}
+
+
+def standing(
+    run: Run, name: str, fingerprint: ev.Fingerprint, after: dict[str, str]
+) -> Wait | None:
+    """The approval's request or decision, unless what it was bound to has changed."""
+    gate = run.gates.get(name)
+    if gate is None or gate.state == "void":
+        return None
+    asked = gate.requested
+    return gate if (asked.fingerprint, asked.after) == (fingerprint, after) else None
+
+
+def _finished(task: Task) -> bool:
+    return task.state in ("completed", "skipped")
+
+
+def _require(run: Run, gates: Iterable[str], who: str, hint: str = "") -> None:
+    for name in gates:
+        gate = run.gates.get(name)
+        if not (gate and gate.passed):
+            state = _CLOSED[gate.state if gate else None]
+            raise Refused(f'{who}: approval "{name}" {state}.{hint}')
+
+
+def require_open(run: Run, place: Place, call: Call) -> None:
+    if call.pure:
+        return
+    unsaved = place.outline and not place.knows(call.effect)
+    hint = " If the step stands above the approval, save the notebook." if unsaved else ""
+    _require(run, behind(run, place, call), f"{subject(run, call.effect)} did not run", hint)
+
+
+def require_finished(run: Run, place: Place) -> None:
+    """A run completes only when its approvals are given and its steps are done."""
+    who = f"Run {run.id} cannot complete"
+    _require(run, _gates(run, place), who)
+    for name in [*place.names("step"), *sorted(place.blocked)]:
+        task = run.tasks.get(name)
+        asked = name in place.blocked or (run.stop and run.stop.effect == name)
+        if not task or not _finished(task) or task.redo or asked:
+            raise Refused(
+                f'{who}: step "{name}" has not finished. Run its cell first. '
+                "If you have removed it, save the notebook and Run All."
+            )
+    if task := run.stuck():
+        raise Refused(f'{who}: step "{task.id}" {doubt(task)}')
+
+
+def question(run: Run, place: Place, call: Call, now: float) -> ev.Stopped | None:
+    """What a person must settle before this step may touch the world."""
+    if call.pure:
+        return None
+    if earlier := run.drifted_from:
+        text = (
+            f"did not run: this run is new only because the workflow's inputs drifted from those "
+            f"of run {earlier}. Which run is meant?"
+        )
+        return stop(run, call, now, "drift", text, other=earlier)
+    for name in behind(run, place, call):
+        if changed := _tampered(run, place, run.gates[name], call.fingerprint):
+            text = (
+                f'did not run: {quoted(changed)} changed outside a step after approval "{name}" '
+                "covered it. Undo the change, or make it above the approval and ask again."
+            )
+            return stop(run, call, now, "tampered", text, other=name)
+    if old := _renamed(run, place, call):
+        text = (
+            f'is new, while step "{old.id}", which ran on {when(old.last.started.at)}, has not '
+            "been met in this pass. It may be that step under a new name."
+        )
+        return stop(run, call, now, "renamed", text, other=old.id)
+    return None
+
+
+def _tampered(run: Run, place: Place, gate: Wait, reads: ev.Fingerprint) -> list[str]:
+    """The covered variables whose change outside a step has reached these reads."""
+    covers = gate.requested.covers
+    # For each (variable, digest) that a later step left: the tampering that went into it.
+    origins: dict[tuple[str, str], list[str]] = {(n, d): [] for n, d in covers.items()}
+
+    def trace(fingerprint: ev.Fingerprint) -> list[str]:
+        found = (
+            origins.get(read, read[:1] if read[0] in covers else ()) for read in fingerprint.items()
+        )
+        return sorted({name for names in found for name in names})
+
+    done = [task for task in run.tasks.values() if task.state == "completed"]
+    for task in sorted(done, key=lambda task: task.last.started.at):
+        if not _comes_first(run, place, task.id, gate.name):
+            # A step that touched the world has passed this check, or a person has kept it.
+            went_in = trace(task.fingerprint or {}) if task.last.started.pure else []
+            for left in task.values.items():
+                origins.setdefault(left, went_in)
+    return trace(reads)
+
+
+def _renamed(run: Run, place: Place, call: Call) -> Task | None:
+    task = run.tasks.get(call.effect)
+    if task and (task.redo or any(not attempt.started.pure for attempt in task.attempts)):
+        return None
+    in_source = set(place.names("step")) if place.knows(call.effect) else set()
+    missing = [
+        old
+        for old in run.tasks.values()
+        if old.attempts and not (old.last.started.pure or old.dismissed or old is task)
+        if old.id not in place.tried and old.id not in in_source
+    ]
+    code = call.fingerprint[ev.CODE]
+    missing.sort(key=lambda old: old.last.started.fingerprint.get(ev.CODE) != code)
+    return missing[0] if missing else None

@@ -1,0 +1,61 @@
+"""Which run is meant: keys, ids and drift."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Collection
+from typing import Any
+
+from nbflow.core.errors import UsageError
+from nbflow.core.state import Run, Task
+
+_NAME = re.compile(r"\w[\w-]{0,63}")
+
+
+def check_name(name: str, what: str) -> str:
+    """Names end up in ids, commands and file names, so they are kept plain."""
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"{name!r} cannot be the name of a {what}. Use up to 64 letters, digits, _ and -."
+        )
+    return name
+
+
+def _hash(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def run_key(workflow: str, version: str, key_inputs: dict[str, Any]) -> str:
+    return _hash(workflow, version, key_inputs)[:32]
+
+
+def run_id(workflow: str, key: str, previous: str | None) -> str:
+    """Derived, so that two processes which both find no run go on to create the same one."""
+    return f"{workflow}-{_hash(key, previous)[:6]}"
+
+
+def request_id(run: Run, effect: str) -> str:
+    """Names its run, and cannot be known before the request has been shown."""
+    return f"{run.id}.{_hash(run.created.nonce, effect, run.seq)[:8]}"
+
+
+def run_of(request: str) -> str:
+    return request.partition(".")[0]
+
+
+def idempotency_key(run: Run, task: Task) -> str:
+    # A kept rename carries the attempts of the old name, and with them its key.
+    effect = task.attempts[0].started.effect
+    return str(uuid.UUID(_hash(run.created.nonce, effect, task.generation)[:32], version=4))
+
+
+def drifted(last: Run, key_inputs: dict[str, Any], computed: Collection[str]) -> bool:
+    """Whether a new key differs from the last run's by accident rather than by choice."""
+    before = last.created.key_inputs
+    moved = {name for name in before.keys() & key_inputs.keys() if before[name] != key_inputs[name]}
+    if last.cancelled or not moved <= set(computed):
+        return False
+    if moved:
+        return last.status(driven=False) not in ("completed", "rejected")
+    return before.keys() != key_inputs.keys()

@@ -1,0 +1,7 @@
+"""The one clock, which tests replace."""
+
+import time
+
+
+def now() -> float:
+    return time.time()

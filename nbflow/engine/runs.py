@@ -1,0 +1,78 @@
+"""Finds the run that a key means, or creates it."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from nbflow.core import events as ev
+from nbflow.core import identity
+from nbflow.core.errors import Conflict
+from nbflow.core.fold import fold
+from nbflow.engine import clock
+from nbflow.engine.ledger import Ledger, user
+from nbflow.journal.base import Journal
+
+
+def join(
+    journal: Journal,
+    workflow: str,
+    version: str,
+    key_inputs: dict[str, Any],
+    *,
+    new: bool = False,
+    computed: Collection[str] | None = None,
+) -> Ledger:
+    """Rejoins the key's newest run. Given the inputs that were `computed`, it looks for drift."""
+    key = identity.run_key(workflow, version, key_inputs)
+    if not new and (newest := journal.runs(key=key, limit=1)):
+        ledger = Ledger.open(journal, newest[0].run)
+        while ledger.run.merged_into:
+            ledger = Ledger.open(journal, ledger.run.merged_into)
+        return ledger
+    created = ev.Created(
+        at=clock.now(),
+        workflow=workflow,
+        version=version,
+        key=key,
+        key_inputs=key_inputs,
+        nonce="",
+        by=user(),
+    )
+    if not new and computed is not None:
+        created = replace(created, drifted_from=_drift(journal, created, computed))
+    return create(journal, created, fresh=new)
+
+
+def create(
+    journal: Journal, created: ev.Created, *, fresh: bool, history: Sequence[ev.Event] = ()
+) -> Ledger:
+    newest = journal.runs(key=created.key, limit=1) if fresh else []
+    run_id = newest[0].run if newest else None
+    events = [replace(created, nonce=os.urandom(16).hex()), *history]
+    while True:
+        run_id = identity.run_id(created.workflow, created.key, run_id)
+        try:
+            journal.append(run_id, 0, events)
+        except Conflict:
+            other = Ledger.open(journal, run_id)
+            if not fresh and other.run.created.key == created.key:
+                return other
+        else:
+            return Ledger(journal, fold(run_id, events))
+
+
+def _drift(journal: Journal, created: ev.Created, computed: Collection[str]) -> str | None:
+    for row in journal.runs(workflow=created.workflow):
+        # Judged on the row first, so that a long history costs no reading of its runs.
+        chosen = (name for name in created.key_inputs if name not in computed)
+        same = all(
+            row.inputs.get(n, created.key_inputs[n]) == created.key_inputs[n] for n in chosen
+        )
+        if same and row.version == created.version and row.status != "cancelled":
+            last = Ledger.open(journal, row.run).run
+            if identity.drifted(last, created.key_inputs, computed):
+                return last.drifted_from or last.id
+            return None
+    return None

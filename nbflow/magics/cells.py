@@ -1,0 +1,130 @@
+"""The magics. Each parses its line, lets `cells` do the work, and shows what came of it."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.magic import (
+    Magics,
+    cell_magic,
+    line_cell_magic,
+    line_magic,
+    magics_class,
+    no_var_expand,
+)
+
+from nbflow.cells import inputs, result, workflow
+from nbflow.cells.approval import Approval
+from nbflow.cells.body import Program
+from nbflow.cells.options import parse_line
+from nbflow.cells.session import Session
+from nbflow.cells.source import Source, awaits, parse
+from nbflow.cells.step import Step
+from nbflow.core import actions
+from nbflow.core.decision import require_passed
+from nbflow.core.errors import Attention, CellFailed, UsageError, WaitCancelled
+from nbflow.engine import clock, drivers
+from nbflow.magics import tracebacks
+from nbflow.widgets.screen import Screen
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+
+@magics_class
+class CellMagics(Magics):
+    def __init__(self, shell: "InteractiveShell") -> None:
+        super().__init__(shell)
+        self.session = Session(shell)
+        self._screen = Screen(self.session)
+
+    def _drive(self, cell: Callable[[str, Source], Awaitable[None]], line: str, text: str) -> Any:
+        shell = self.session.shell
+
+        async def run() -> None:
+            with tracebacks.plainly(shell):
+                await cell(line, parse(text, shell))
+
+        return run() if awaits(text, shell) else drivers.finish(run())
+
+    @no_var_expand
+    @line_cell_magic
+    def workflow(self, line: str, cell: str = "") -> Any:
+        """%%workflow NAME: opens or rejoins a run. Leading annotated assignments are its inputs."""
+        workflow.leave(self.session)
+        return self._drive(self._workflow, line, cell)
+
+    async def _workflow(self, line: str, source: Source) -> None:
+        options, began = parse_line("workflow", line), clock.now()
+        rest = Program(self.session.shell, source, inputs.split(source)[1])
+        ledger = workflow.begin(self.session, options, source).ledger
+        self._screen.banner(ledger, new=ledger.run.created.at >= began)
+        if cancelled := ledger.run.cancelled:
+            raise WaitCancelled(actions.cancellation(ledger.run, cancelled), reason="cancelled")
+        await rest.run()
+
+    @no_var_expand
+    @cell_magic
+    def step(self, line: str, cell: str) -> Any:
+        """%%step NAME: runs the cell once, and replays its variables and outputs ever after."""
+        return self._drive(self._step, line, cell)
+
+    async def _step(self, line: str, source: Source) -> None:
+        options, within = parse_line("step", line), self.session.require("step")
+        within.arrive(options.name, source.text)
+        driver = drivers.Async() if source.awaits else drivers.Sync()
+        try:
+            with within.driving():
+                footer = await Step(self.session, within, options, source).meet(driver)
+        except (Attention, CellFailed) as stop:
+            if stop.__cause__:
+                tracebacks.show(self.session.shell, stop.__cause__)
+            seen = isinstance(stop, CellFailed) and stop.__cause__ is not None
+            self._screen.question(within.ledger, detail=not seen)
+            raise
+        self._screen.footer(within.ledger, footer)
+
+    @no_var_expand
+    @cell_magic
+    def approval(self, line: str, cell: str) -> Any:
+        """%%approval NAME "TITLE": waits for a person. The cell's outputs are the evidence."""
+        return self._drive(self._approval, line, cell)
+
+    async def _approval(self, line: str, source: Source) -> None:
+        options, within = parse_line("approval", line), self.session.require("approval")
+        within.arrive(options.name, source.text)
+        with within.driving():
+            wait = await Approval(self.session, within, options, source).meet()
+        self._screen.approval(within.ledger, wait)
+        require_passed(within.ledger.run, wait)
+
+    @no_var_expand
+    @cell_magic
+    def result(self, line: str, cell: str) -> Any:
+        """%%result [TYPE]: completes the run with the cell's last expression."""
+        return self._drive(self._result, line, cell)
+
+    async def _result(self, line: str, source: Source) -> None:
+        within = self.session.require("result")
+        with within.driving():
+            await result.give(self.session, within, line, source)
+        if completed := within.ledger.run.completed:
+            self._screen.result(within.ledger, completed)
+
+    def finish(self) -> None:
+        """What `nbflow run` calls after the last cell."""
+        result.complete(self.session.require("result"))
+
+    @no_var_expand
+    @line_magic
+    def nbflow(self, line: str) -> None:
+        """%nbflow COMMAND: a command of the command line, on the current run."""
+        from nbflow.cli import in_notebook
+
+        try:
+            words = shlex.split(line)
+        except ValueError as error:
+            raise UsageError(f"%nbflow: {error}.") from None
+        within = self.session.current
+        run = within.ledger.run.id if within else None
+        in_notebook(words or ["status"], self.session.journal.location, run)

@@ -1,0 +1,55 @@
+"""How a cell ends when it does not succeed: a pause shows nothing, a refusal one message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from nbflow.core.errors import CellFailed, NbflowError, Rejected, Suspended, WaitCancelled
+from nbflow.core.words import printable
+from nbflow.engine.failures import unwrap, user_traceback
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+_OURS = (NbflowError, Suspended, Rejected, WaitCancelled)
+
+
+def install(shell: "InteractiveShell") -> None:
+    shell.set_custom_exc(_OURS, _handle)
+
+
+def _handle(shell: Any, kind: type, error: BaseException, *_: Any, **__: Any) -> list[str]:
+    if isinstance(error, CellFailed):
+        return []
+    if isinstance(error, NbflowError):
+        shell._showtraceback(kind, error, [printable(str(error))])
+    else:
+        shell._last_traceback = []  # or the kernel's reply would carry an older cell's
+    return []
+
+
+def show(shell: "InteractiveShell", error: BaseException) -> None:
+    """The user's exception as a plain cell would show it."""
+    trace = None if isinstance(error, SyntaxError) else user_traceback(error)
+    if trace is None and isinstance(error, NbflowError):
+        _handle(shell, type(error), error)
+        return
+    try:
+        raise error.with_traceback(trace)  # IPython takes a syntax error from sys.exc_info()
+    except BaseException:
+        shell.showtraceback((type(error), error.with_traceback(trace), trace), tb_offset=0)
+
+
+@contextmanager
+def plainly(shell: "InteractiveShell") -> Iterator[None]:
+    """Shows the user's exceptions without nbflow's frames, and still fails the cell."""
+    try:
+        yield
+    except _OURS:
+        raise
+    except BaseException as raised:
+        error = unwrap(raised)
+    else:
+        return
+    show(shell, error)
+    raise CellFailed(f"{type(error).__name__}: {error}")

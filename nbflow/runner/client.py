@@ -1,0 +1,58 @@
+"""nbclient, made to report as it goes. Slow to import, so that is done while the kernel starts."""
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import DeadKernelError
+
+from nbflow.cells.notebook import Notebook
+from nbflow.runner.progress import Ending, Listener
+
+
+class Client(NotebookClient):
+    def __init__(self, notebook: Notebook, manager: Any, listener: Listener) -> None:
+        node = nbformat.from_dict(notebook.blank())
+        super().__init__(node, km=manager, timeout=None, record_timing=False, allow_errors=True)
+        self._listener = listener
+        self._reply: dict[str, Any] = {}
+        self.on_cell_executed = lambda execute_reply, **_: self._reply.update(execute_reply)
+        self.run_id: str | None = None
+
+    def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
+        content = msg["content"]
+        if msg["msg_type"] == "stream":
+            self._listener.printed(content["text"])
+        elif msg["msg_type"] == "display_data" and (ours := content["metadata"].get("nbflow")):
+            self.run_id = ours.get("run", self.run_id)
+            self._listener.said(content["data"]["text/plain"])
+        return super().process_message(msg, cell, cell_index)
+
+    async def cell(self, index: int) -> Ending | None:
+        """Runs one of the notebook's cells. Returns how it ended, if it did not succeed."""
+        cell = self.nb.cells[index]
+        try:
+            await self.async_execute_cell(cell, index, self.code_cells_executed + 1)
+        except DeadKernelError:
+            return Ending("DeadKernel", "The kernel died, perhaps out of memory.", index + 1)
+        ending = _ending(self._reply["content"], index + 1)
+        expected = "raises-exception" in cell.metadata.get("tags", [])
+        return None if ending and expected and not ending.ours else ending
+
+    async def quietly(self, code: str) -> Ending | None:
+        """Runs code that is not part of the notebook."""
+        assert self.kc
+        reply = await self.async_wait_for_reply(self.kc.execute(code, silent=True))
+        assert reply
+        return _ending(reply["content"], None)
+
+    def save(self, path: Path) -> None:
+        path.write_text(nbformat.v4.writes(self.nb) + "\n", encoding="utf-8")
+
+
+def _ending(reply: dict[str, Any], cell: int | None) -> Ending | None:
+    if reply["status"] == "ok":
+        return None
+    trace = "\n".join(reply.get("traceback", []))
+    return Ending(reply.get("ename", "Aborted"), reply.get("evalue", ""), cell, trace)

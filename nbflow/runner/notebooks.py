@@ -1,0 +1,94 @@
+"""Drives a notebook to its next stop."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from jupyter_core.utils import run_sync
+
+from nbflow.cells.launch import Launch
+from nbflow.cells.notebook import Notebook
+from nbflow.cells.options import parse_line
+from nbflow.core.errors import UsageError
+from nbflow.core.words import quoted
+from nbflow.runner import kernel
+from nbflow.runner.progress import Ending, Listener
+
+_BEGIN = "__import__('importlib').import_module('nbflow.cells.launch').receive({!r})"
+_FINISH = "get_ipython().magics_manager.registry['CellMagics'].finish()"
+
+
+@dataclass(frozen=True)
+class Job:
+    notebook: Notebook
+    launch: Launch
+    kernel: str | None = None
+    out: Path | None = None
+
+
+def check(job: Job) -> None:
+    """Refuses what is known to be wrong before any cell has had its effect."""
+    notebook, opened = job.notebook, False
+    for cell in (cell for cell in notebook.cells if cell.magic):
+        where = f"Cell {cell.number} of {notebook.path.name}"
+        opened = opened or cell.magic == "workflow"
+        if not opened:
+            raise UsageError(f"{where}: %%{cell.magic} needs a %%workflow NAME cell above it.")
+        try:
+            if cell.magic and cell.magic != "result":
+                parse_line(cell.magic, cell.line)
+        except UsageError as error:
+            raise UsageError(f"{where}, line 1: {error}") from None
+    if len(notebook.workflows) != 1:
+        has = quoted(notebook.workflows) or "none"
+        raise UsageError(
+            f"A notebook needs exactly one %%workflow to be run, and {notebook.path.name} has {has}."
+        )
+    [(workflow, outline)] = notebook.workflows.items()
+    notebook.require_unique_names(workflow)
+    approvals = [name for magic, name in outline if magic == "approval"]
+    if unknown := [name for name in job.launch.answers if name not in approvals]:
+        has = quoted(approvals) or "none"
+        raise UsageError(
+            f"There is no approval {quoted(unknown)} to answer. The notebook has {has}."
+        )
+    if job.out and (job.out.is_dir() or not job.out.parent.is_dir()):
+        raise UsageError(f"--out cannot write {job.out}. Name a file in a folder that exists.")
+
+
+def drive(job: Job, listener: Listener) -> tuple[str | None, Ending | None]:
+    """Returns the run that the notebook opened, and what stopped it short of the end."""
+    check(job)
+    return run_sync(_drive)(job, listener)
+
+
+async def _drive(job: Job, listener: Listener) -> tuple[str | None, Ending | None]:
+    notebook, name = job.notebook, job.kernel or job.notebook.kernel
+    source = json.dumps(notebook.blank())
+    launch = msgspec.structs.replace(job.launch, path=str(notebook.path), source=source)
+    async with kernel.started(name, notebook.path.parent) as manager:
+        from nbflow.runner.client import Client
+
+        client = Client(notebook, manager, listener)
+        try:
+            await client.async_start_new_kernel_client()
+        except RuntimeError as error:
+            raise UsageError(f'Kernel "{name}" did not start: {error}. Try --kernel.') from None
+        try:
+            if await client.quietly(_BEGIN.format(msgspec.json.encode(launch).decode())):
+                raise UsageError(f'Kernel "{name}" cannot import nbflow. Install it there.')
+            with kernel.interruptible(manager) as interrupted:
+                for cell in (cell for cell in notebook.cells if cell.runs):
+                    listener.began(cell, len(notebook.cells))
+                    ending = await client.cell(cell.number - 1)
+                    if interrupted():
+                        ending = Ending("Interrupted", "Interrupted.", cell.number)
+                    if ending:
+                        return client.run_id, ending
+            return client.run_id, await client.quietly(_FINISH)
+        finally:
+            assert client.kc
+            client.kc.stop_channels()
+            if job.out:
+                client.save(job.out)

@@ -1,0 +1,155 @@
+"""Puts banners, footers and cards into a cell's output, and wires their buttons to `control`."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from nbflow.cells import frontend
+from nbflow.cells.outputs import OURS
+from nbflow.cells.session import Session
+from nbflow.cells.step import Footer
+from nbflow.control import advice, commands, reports
+from nbflow.control.models import Request, RunInfo
+from nbflow.core import actions
+from nbflow.core import events as ev
+from nbflow.core.errors import Refused
+from nbflow.core.rows import run_row
+from nbflow.core.state import Wait
+from nbflow.engine.ledger import Ledger
+from nbflow.widgets import static
+from nbflow.widgets.bridge import Bridge
+
+if TYPE_CHECKING:
+    from nbflow.widgets.controls import Click
+
+_RECENT = 3
+
+
+class Screen:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def _live(self) -> bool:
+        """Whether anyone can click. If not, ipywidgets is never even imported."""
+        shell = self._session.shell
+        return hasattr(shell, "kernel") and not (self._session.launch or frontend.in_batch(shell))
+
+    @cached_property
+    def _bridge(self) -> Bridge:
+        return Bridge()
+
+    def _show(self, bundle: static.Bundle, **about: str) -> Callable[[static.Bundle], None]:
+        """Returns a function that replaces what was shown."""
+        publish = partial(self._session.shell.display_pub.publish, metadata={OURS: about})
+        transient = {"display_id": os.urandom(8).hex()} if self._live else None
+        publish(bundle, transient=transient)
+        return partial(publish, transient=transient, update=True)
+
+    def _add(self, widget: Any) -> None:
+        _ = self._bridge  # made now, so that it has heard from the front end before a click
+        bundle = widget._repr_mimebundle_() | {"text/plain": ""}
+        self._session.shell.display_pub.publish(bundle, {OURS: {}})
+
+    def _go_on(self, *, below: bool = True) -> str:
+        return "Going on…" if self._bridge.run(below=below) else "Recorded. Run All to go on."
+
+    def _others(self, ledger: Ledger) -> list[RunInfo]:
+        recent = reports.runs(ledger.journal, ledger.run.created.workflow, _RECENT + 1)
+        return [run for run in recent if run.run != ledger.run.id][:_RECENT]
+
+    def banner(self, ledger: Ledger, new: bool) -> None:
+        run, journal = ledger.run, ledger.journal
+        driven = not self._session.launch and journal.holder(run.id) is not None
+        info = reports.info(run_row(run, driven))
+        self._show(static.banner(info, self._others(ledger), journal.location, new), run=run.id)
+        if self._live:
+            from nbflow.widgets.controls import link
+
+            def start() -> str:
+                commands.new_run(journal, run.id)
+                return self._go_on(below=False)
+
+            self._add(link("New run", "Click again to start afresh", start))
+        if run.cancelled:
+            self._show(static.notice("Cancelled", actions.cancellation(run, run.cancelled)))
+
+    def footer(self, ledger: Ledger, step: Footer) -> None:
+        self._show(static.footer(step), step=step.name)
+        if self._live and step.how != "skipped":
+            from nbflow.widgets.controls import link
+
+            def again() -> str:
+                commands.redo(ledger.journal, ledger.run.id, step.name)
+                return self._go_on(below=False)
+
+            self._add(link("Run again", None if step.pure else "Click again to repeat it", again))
+
+    def result(self, ledger: Ledger, completed: ev.Completed) -> None:
+        text = completed.result if len(completed.result) <= 2000 else completed.result[:2000] + "…"
+        self._show(static.completion(ledger.run.id, text, completed.digest))
+
+    def approval(self, ledger: Ledger, wait: Wait) -> None:
+        request = reports.request(ledger.journal, ledger.run, wait)
+        others = self._others(ledger) if wait.state == "waiting" else []
+        update = self._show(static.approval(request, others))
+        if self._live and wait.state == "waiting":
+            self._answer_buttons(ledger, request, update)
+        elif self._live and wait.refused:
+            self._choose(
+                ledger, [("Ask again", "", commands.redo)], wait.name, static.tone(request)
+            )
+
+    def _answer_buttons(
+        self, ledger: Ledger, request: Request, update: Callable[[static.Bundle], None]
+    ) -> None:
+        from nbflow.widgets.controls import Choices, Settled
+
+        def redraw(now: Request) -> None:
+            update(static.approval(now, []))
+            choices.retone(static.tone(now))
+
+        def answer(action: ev.Action, comment: str) -> str:
+            try:
+                redraw(commands.answer(ledger.journal, request.id, action, comment))
+            except Refused as refusal:
+                redraw(commands.look_up(ledger.journal, request.id))
+                raise Settled(refusal) from None
+            return self._go_on() if action == "approve" else "The run stops here."
+
+        buttons: list[tuple[str, str, Click]] = [
+            ("Approve", "primary", partial(answer, "approve")),
+            ("Reject", "", partial(answer, "reject")),
+        ]
+        choices = Choices(buttons, static.tone(request), comment=True)
+        self._add(choices.widget)
+
+    def question(self, ledger: Ledger, *, detail: bool) -> None:
+        asked = advice.question(ledger.journal, ledger.run, driven=False)
+        if not (asked and asked.target and asked.advice):
+            return
+        self._show(static.attention(asked, detail=detail))
+        if self._live:
+            plain = asked.reason in ("changed", "failed")
+            labels = ("Run again", "Keep") if plain else (asked.redo, asked.keep)
+            both = zip(labels, ("", ""), (commands.redo, commands.keep), strict=True)
+            tone = "bad" if asked.reason == "failed" else "warn"
+            self._choose(ledger, [choice for choice in both if choice[0]], asked.target, tone)
+
+    def _choose(
+        self, ledger: Ledger, choices: list[tuple[str, str, Any]], name: str, tone: str
+    ) -> None:
+        from nbflow.widgets.controls import Choices
+
+        run, stop = ledger.run, ledger.run.stop
+
+        def repair(command: Any, comment: str) -> str:
+            if Ledger.open(ledger.journal, run.id).run.stop != stop:
+                raise Refused("This card is out of date. Run the cell again.")
+            report = command(ledger.journal, run.id, name)
+            here = report.run == run.id and (stop is None or stop.effect == name)
+            return self._go_on() if here else "Recorded. Run All to go on."
+
+        buttons = [(label, style, partial(repair, command)) for label, style, command in choices]
+        self._add(Choices(list(buttons), tone, comment=False).widget)
