@@ -40,7 +40,7 @@ def _is_mutable(value: object) -> bool:
     """If so, and the cell could not reach it, no assignment in the cell can have yielded it."""
     if type(value) in IMMUTABLE or callable(value):
         return False
-    return isinstance(value, list | dict) or bool(parts(value))
+    return issubclass(type(value), list | dict) or bool(parts(value))
 
 
 def _surely_bound(node: ast.AST) -> set[str]:

@@ -1,5 +1,6 @@
 """What a step did to the namespace: compare it before and after, and store the difference."""
 
+import contextlib
 import operator
 import types
 from typing import Any
@@ -62,7 +63,7 @@ class _Comparison:
     def _find_mutations(self) -> None:
         for name, then in self.snapshot.parts.items():
             value, met = self.before[name], list[object]()
-            if not then and not isinstance(value, type):
+            if not then and not issubclass(type(value), type):
                 continue
             now, found = digest(value, met), parts(value)
             # A part may have been replaced by an equal one, which other names share.
@@ -76,7 +77,7 @@ class _Comparison:
         if name in self.kept:
             self.changes.digests[name] = now
             self.changes.mutated.append(name)
-        if not isinstance(value, type):
+        if not issubclass(type(value), type):
             self.saver.add(name if name in self.kept else former(name), value, found, met)
         elif name in self.kept:
             self.changes.classes.append(name)
@@ -117,7 +118,10 @@ class _Comparison:
     def _scope(self) -> Scope:
         changes, snapshot = self.changes, self.snapshot
         own = {*changes.digests, *changes.deleted} - {*changes.classes, *changes.same}
-        secrets = [*snapshot.reads.secrets, *secrets_in(self.after[n] for n in changes.digests)]
+        secrets = list(snapshot.reads.secrets)
+        for name in changes.digests:
+            with contextlib.suppress(Exception):  # What cannot be iterated cannot be stored either.
+                secrets += secrets_in([self.after[name]])
         return Scope(snapshot.namespace, snapshot.source.filename, own, secrets)
 
 

@@ -92,6 +92,14 @@ def _children(value: Any) -> Iterable[Any]:
         return [*value, *value.values()]
     if kind is list or kind is tuple:
         return value  # type: ignore[no-any-return]
+    try:
+        return _held_by_object(value)
+    except Exception:  # An object that resists inspection is restored as a whole.
+        return ()
+
+
+def _held_by_object(value: Any) -> Iterable[Any]:
+    kind = type(value)
     if is_opaque(value):
         return value.ravel() if is_object_array(value) else [figures.figure_of(value)]
     named = sorted(fields(value).items(), key=lambda field: str(field[0]))

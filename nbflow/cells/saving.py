@@ -1,6 +1,5 @@
 """Store what a step left, so that one variable which cannot be stored does not spoil the rest."""
 
-import io
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -104,7 +103,7 @@ class Saver:
 
     def _twin(self, value: Any, names: Collection[str]) -> str | None:
         """The variable that held this very object, unless Python shares it as a small constant."""
-        if type(value) in IMMUTABLE and not (isinstance(value, str | bytes) and len(value) >= 8):
+        if type(value) in IMMUTABLE and not (type(value) in (str, bytes) and len(value) >= 8):
             return None
         return next((name for name in names if self.before.get(name) is value), None)
 
@@ -132,6 +131,6 @@ def _is_closed(value: Any) -> bool:
         return False
     try:
         # A ZipFile and an ExcelWriter do not say, and are nearly always left by `with`.
-        return bool(value.closed) if isinstance(value, io.IOBase) else True
+        return bool(getattr(value, "closed", True))
     except ValueError:  # A wrapper that was detached from its file.
         return True

@@ -20,8 +20,13 @@ MOST_MAPS = 128
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
-def checksum(data: Buffer) -> str:
-    return xxhash.xxh3_128_hexdigest(data)
+def checksum(data: Buffer, *more: Buffer) -> str:
+    if not more:
+        return xxhash.xxh3_128_hexdigest(data)
+    hasher = xxhash.xxh3_128(data)
+    for piece in more:
+        hasher.update(piece)
+    return hasher.hexdigest()
 
 
 class Blobs:
@@ -30,14 +35,14 @@ class Blobs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
 
-    def put(self, data: Buffer) -> str:
-        """Store `data` and return its key. It survives a power loss once this returns."""
-        key = checksum(data)
+    def put(self, data: Buffer, *more: Buffer) -> str:
+        """Store the pieces as one blob and give its key. It then survives a power loss."""
+        key = checksum(data, *more)
         try:
             os.utime(self.folder / key)
             self.get(key)
         except (OSError, ValueUnavailable):
-            self._write(key, data)
+            self._write(key, [data, *more])
         # Also for a blob that was there: its writer may have died before this sync.
         _sync_folder(self.folder)
         return key
@@ -64,14 +69,14 @@ class Blobs:
     def remove(self, key: str) -> None:
         (self.folder / key).unlink(missing_ok=True)
 
-    def _write(self, key: str, data: Buffer) -> None:
+    def _write(self, key: str, pieces: list[Buffer]) -> None:
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _sync_folder(self.folder.parent)
         descriptor, partial = tempfile.mkstemp(dir=self.folder, prefix="partial-")
         try:
             with open(descriptor, "wb") as file:
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(descriptor)
             os.replace(partial, self.folder / key)

@@ -1,17 +1,23 @@
 """Runs of bytes that a pickle refers to: small ones are in it, large ones are blobs."""
 
 import re
+from collections import deque
 from collections.abc import Collection
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
 
 from nbflow.core.errors import NbflowError
-from nbflow.values.blobs import Blobs, Buffer
+from nbflow.values.blobs import Blobs, Buffer, checksum
+
+Reduced = tuple[Any, ...]
+"""What `__reduce__` returns."""
 
 # Below this, a file and its sync cost more than storing the bytes twice.
 OWN_FILE_FROM = 1 << 15
 # A shorter one would turn up by chance in any data.
 SHORTEST_SECRET = 4
-SECRET_TEXT = "holds the text of a secret"
+_WRITERS = 4
+_MOST_PENDING = 1 << 27  # Bytes that may be copies, and so count as extra memory.
 
 
 class Unstorable(NbflowError):
@@ -24,7 +30,7 @@ class Call:
     def __init__(self, function: Any, *arguments: object) -> None:
         self.reduced = (function, arguments)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Reduced:
         return self.reduced
 
 
@@ -39,6 +45,8 @@ class Chunks:
     def __init__(self, blobs: Blobs, secrets: Collection[str]) -> None:
         self.blobs = blobs
         self.keys: list[str] = []
+        self._writers: ThreadPoolExecutor | None = None
+        self._writes: deque[tuple[Future[str], int]] = deque()
         texts = [secret for secret in secrets if len(secret) >= SHORTEST_SECRET]
         # NumPy holds text as UTF-32.
         forms = [t.encode(e, "surrogatepass") for t in texts for e in ("utf-8", "utf-32-le")]
@@ -46,13 +54,32 @@ class Chunks:
 
     def check(self, data: Buffer) -> None:
         if any(secret.search(data) for secret in self.secrets):
-            raise Unstorable(SECRET_TEXT)
+            raise Unstorable("holds the text of a secret")
 
-    def add(self, data: Buffer, *, text: bool = True) -> object:
-        """Something that unpickles as a writable buffer with these bytes."""
-        if text:
-            self.check(data)
-        if len(data) < OWN_FILE_FROM:
-            return bytearray(data)
-        self.keys.append(self.blobs.put(data))
+    def add(self, *pieces: Buffer, text: bool = True) -> object:
+        """Something that unpickles as a writable buffer of these bytes, joined."""
+        for piece in pieces if text else ():
+            self.check(piece)
+        size = sum(map(len, pieces))
+        if size < OWN_FILE_FROM:
+            return bytearray().join(pieces)
+        self.keys.append(checksum(*pieces))
+        self._write(pieces, size)
         return Call(fetch, self.keys[-1])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        """Wait until every blob is on disk."""
+        if self._writers:
+            self._writers.shutdown()
+        for write, _ in self._writes if kind is None else ():
+            write.result()
+
+    def _write(self, pieces: tuple[Buffer, ...], size: int) -> None:
+        """In the background, so that the disk is busy while the next column is prepared."""
+        self._writers = self._writers or ThreadPoolExecutor(_WRITERS, "nbflow-blobs")
+        self._writes.append((self._writers.submit(self.blobs.put, *pieces), size))
+        while len(self._writes) > 1 and sum(n for _, n in self._writes) > _MOST_PENDING:
+            self._writes.popleft()[0].result()

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbflow.values import functions
-from nbflow.values.chunks import Call
+from nbflow.values.chunks import Call, Reduced
 from nbflow.values.kinds import class_data
 from nbflow.values.scope import Scope, current_scope
 
@@ -37,7 +37,7 @@ _HARMLESS = frozenset(
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
-def reduce_class(kind: type, filename: str, namespace: dict[str, Any]) -> functions.Reduced | None:
+def reduce_class(kind: type, filename: str, namespace: dict[str, Any]) -> Reduced | None:
     """How to rebuild `kind` from the cell `filename`, or None if that is not safe."""
     cell = functions.statements("".join(linecache.getlines(filename)))
     found = [s for s in cell if isinstance(s, ast.ClassDef) and s.name == kind.__qualname__]

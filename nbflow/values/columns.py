@@ -7,15 +7,29 @@ import pickle
 import sys
 from typing import Any
 
+from nbflow.values import polars_columns
 from nbflow.values.blobs import Buffer
-from nbflow.values.chunks import OWN_FILE_FROM, Call, Chunks
+from nbflow.values.chunks import OWN_FILE_FROM, Call, Chunks, Reduced
 from nbflow.values.kinds import is_a
 from nbflow.values.plain import IMMUTABLE
 
-Reduced = tuple[Any, ...]
 # pandas warns about a frame of over 100 separate columns, and is slow on one.
 _JOIN_FROM = 64
 _BY_BLOCK_FROM = 1000
+_SAMPLE = 20_000
+
+
+class _Pieces:
+    """A file that keeps what is written to it without copying it."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self.pieces: list[Buffer] = []
+
+    def write(self, data: Any) -> int:
+        self.pieces.append(memoryview(data).cast("B") if len(data) else b"")
+        return len(data)
 
 
 def reduce_table(value: Any, chunks: Chunks) -> Reduced | None:
@@ -50,7 +64,12 @@ def _objects(array: Any, chunks: Chunks) -> Reduced | None:
     items = array.ravel().tolist() if array.nbytes >= OWN_FILE_FROM else []
     if not items or not set(map(type, items)) <= IMMUTABLE:
         return None
-    return make_objects, (Call(pickle.loads, chunks.add(pickle.dumps(items, 5))), array.shape)
+    sink, sample = _Pieces(), items[:: 1 + len(items) // _SAMPLE]
+    pickler = pickle.Pickler(sink, protocol=5)
+    # Looking for repeats takes most of the time, and is wasted on a column that has few.
+    pickler.fast = len(set(map(id, sample))) > 0.9 * len(sample)
+    pickler.dump(items)
+    return make_objects, (Call(pickle.loads, chunks.add(*sink.pieces)), array.shape)
 
 
 def make_objects(items: list[object], shape: tuple[int, ...]) -> Any:
@@ -66,7 +85,24 @@ def _values(column: Any) -> object:
         return sys.modules["numpy"].asarray(column)[:]
     if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
         return Call(make_arrow_backed, column.array.__arrow_array__(), column.dtype)
+    if _has_named_zone(column.dtype):
+        return Call(make_zoned, column.array.tz_convert(None).to_numpy(), str(column.dtype.tz))
     return column.array[:]
+
+
+def _has_named_zone(dtype: Any) -> bool:
+    """If so the name is stored, since pandas 2 and 3 take time zones from different libraries."""
+    zoned = sys.modules["pandas"].DatetimeTZDtype
+    try:
+        return type(dtype) is zoned and type(zoned(tz=str(dtype.tz)).tz) is type(dtype.tz)
+    except (KeyError, ValueError, OSError):
+        return False
+
+
+def make_zoned(utc: Any, zone: str) -> Any:
+    import pandas
+
+    return pandas.DatetimeIndex(utc, copy=False).array.tz_localize("UTC").tz_convert(zone)
 
 
 def make_arrow_backed(column: Any, dtype: Any) -> Any:
@@ -121,10 +157,10 @@ def make_index(array: Any, name: Any) -> Any:
 
 def _arrow_column(column: Any, chunks: Chunks) -> Reduced:
     pyarrow = sys.modules["pyarrow"]
-    table, sink = pyarrow.table([column], names=[""]), pyarrow.BufferOutputStream()
-    with pyarrow.ipc.new_stream(sink, table.schema) as writer:
+    table, sink = pyarrow.table([column], names=[""]), _Pieces()
+    with pyarrow.ipc.new_stream(pyarrow.PythonFile(sink, "w"), table.schema) as writer:
         writer.write_table(table)
-    return make_arrow_column, (chunks.add(memoryview(sink.getvalue()).cast("B")),)
+    return make_arrow_column, (chunks.add(*sink.pieces),)
 
 
 def make_arrow_column(data: Buffer) -> Any:
@@ -142,29 +178,12 @@ def make_arrow_array(column: Any) -> Any:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _polars_frame(frame: Any, chunks: Chunks) -> Reduced | None:
-    return (type(frame), (frame.get_columns(),)) if frame.width else None
-
-
-def _polars_series(series: Any, chunks: Chunks) -> Reduced:
-    if series.dtype == sys.modules["polars"].Object:
-        return type(series), (series.name, series.to_list(), series.dtype)
-    stream = series.alias("").to_frame().write_ipc(None, compression="uncompressed")
-    return make_polars_series, (chunks.add(stream.getbuffer()), series.name)
-
-
-def make_polars_series(data: Buffer, name: str) -> Any:
-    import polars
-
-    return polars.read_ipc(bytes(data)).to_series().alias(name)
-
-
 _REDUCERS: list[tuple[str, str, Any]] = [
     ("numpy", "ndarray", _ndarray),
     ("pandas", "DataFrame", _frame),
     ("pandas", "Series", _series),
     ("pandas", "Index", _index),
-    ("polars", "DataFrame", _polars_frame),
-    ("polars", "Series", _polars_series),
+    ("polars", "DataFrame", polars_columns.reduce_frame),
+    ("polars", "Series", polars_columns.reduce_series),
     ("pyarrow", "ChunkedArray", _arrow_column),
 ]

@@ -8,10 +8,12 @@ import functools
 import io
 import itertools
 import pathlib
+import re
 import types
 from typing import Any
 
 from nbflow.values import figures, kinds, tables
+from nbflow.values.awkward import dispatch_cases
 from nbflow.values.codecs import codec_for
 from nbflow.values.missing import Missing
 from nbflow.values.origin import is_own
@@ -22,7 +24,8 @@ _CONTAINERS = (list, tuple, dict, set, frozenset)
 _DESCRIPTORS = (staticmethod, classmethod, property, functools.cached_property)
 # Libraries fill these when an object is merely read or saved.
 _CACHES = frozenset(
-    {"_cache", "_sklearn_version", "_has_sorted_indices", "_has_canonical_format", "_hash"}
+    {"_cache", "_sklearn_version", "_has_sorted_indices", "_has_canonical_format"}
+    | {"_hash", "_stop_words_id"}
 )
 
 
@@ -38,7 +41,8 @@ def contents(value: Any) -> list[object]:
         return ["live", constant]
     if figure := figures.figure_of(value):
         return figures.contents(value, figure)
-    return tables.contents(value) or _wrapper(value) or _standard(value) or _reduced(value)
+    found = tables.contents(value) or _wrapper(value) or _standard(value) or _restless(value)
+    return found or _reduced(value)
 
 
 def code_name(code: Any) -> str:
@@ -53,10 +57,8 @@ def code_contents(code: Any, source: str | None) -> list[object]:
     """A function, class or module with the values that it carries. `source` is its code digest."""
     items: list[object] = [code_name(code), source]
     if isinstance(code, types.FunctionType):
-        if not is_own(code) and "__wrapped__" in vars(
-            code
-        ):  # A library's wrapper holds its caches.
-            return [*items, vars(code)["__wrapped__"]]
+        if not is_own(code) and "__wrapped__" in vars(code):  # Its closure holds only caches.
+            return [*items, vars(code)["__wrapped__"], dispatch_cases(code)]
         defaults = [code.__defaults__, code.__kwdefaults__]
         return [*items, *defaults, *(code.__closure__ or ()), _state(code, vars(code))]
     if isinstance(code, type) and source is not None:
@@ -115,10 +117,23 @@ def _standard(value: Any) -> list[object] | None:
         return [type(value), bytes(value)]
     if isinstance(value, io.StringIO | io.BytesIO):
         return [type(value), None if value.closed else (value.getvalue(), value.tell())]
+    if isinstance(value, re.Match):
+        return ["match", value.re, value.string, value.regs]
     if isinstance(value, types.MappingProxyType):
         return ["mappingproxy", dict(value)]
     if isinstance(value, collections.abc.MappingView):
         return [type(value), list(value)]  # type: ignore[call-overload]
+    return None
+
+
+def _restless(value: Any) -> list[object] | None:
+    """Libraries' objects whose pickled state moves whenever they are used."""
+    if kinds.is_a(value, "matplotlib.cbook", "CallbackRegistry"):
+        return ["callbacks"]
+    if kinds.is_a(value, "matplotlib.colors", "Colormap"):
+        return ["colormap", value.name, value.copy()([*range(-1, value.N + 1)])]
+    if any(kinds.is_a(value, "sklearn.neighbors", name) for name in ("KDTree", "BallTree")):
+        return [type(value), *value.get_arrays()]
     return None
 
 

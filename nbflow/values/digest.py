@@ -45,6 +45,13 @@ def _atom(value: Any) -> bytes:
     return marshal.dumps(value, CANONICAL)
 
 
+def _source_digest(code: object) -> str | None:
+    try:
+        return code_digest(code)
+    except Exception:  # It still counts by its name and by the values that it carries.
+        return ""
+
+
 class _Open(NamedTuple):
     """A value whose contents are being hashed."""
 
@@ -103,7 +110,7 @@ class _Walk:
         return _Open(value, iter(items), [])
 
     def _code(self, code: object) -> list[object]:
-        name, source = code_name(code), code_digest(code)
+        name, source = code_name(code), _source_digest(code)
         if source is not None:
             self.met.append(code)
         if "<" in name:  # A lambda or closure: its name does not tell it from others.

@@ -20,9 +20,11 @@ _PLOTTED = {
 
 
 def figure_of(value: Any) -> Any:
-    """The figure that an artist or colour bar belongs to, or None for any other value."""
+    """The figure that an artist, or a group of them, belongs to, or None for any other value."""
     if is_a(value, "matplotlib.colorbar", "Colorbar"):
         value = value.ax
+    if is_a(value, "matplotlib.container", "Container"):  # Such as the bars of a chart.
+        value = next(iter(value.get_children()), None)
     if not is_a(value, "matplotlib.artist", "Artist"):
         return None
     figure = value.figure

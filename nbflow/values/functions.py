@@ -19,10 +19,9 @@ from typing import Any
 
 from nbflow.core.errors import ValueUnavailable
 from nbflow.values.blobs import checksum
-from nbflow.values.chunks import Call
+from nbflow.values.chunks import Call, Reduced
 from nbflow.values.scope import Scope, current_scope
 
-Reduced = tuple[Any, ...]
 LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _FIELDS = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 

@@ -1,24 +1,19 @@
 """The pickle that frames a stored value, with tables, code and live things handled apart."""
 
-import functools
 import io
 import pickle
 import pkgutil
 import types
-import typing
-import warnings
 from typing import Any
 
 import cloudpickle
 
 from nbflow.core.errors import ValueUnavailable
-from nbflow.values import classes, codecs, columns, figures, functions, kinds
+from nbflow.values import awkward, classes, codecs, columns, figures, functions, kinds
 from nbflow.values.blobs import Blobs, Buffer
-from nbflow.values.chunks import Call, Chunks, Unstorable, fetch
+from nbflow.values.chunks import Call, Chunks, Reduced, Unstorable, fetch
 from nbflow.values.missing import Missing
 from nbflow.values.scope import Scope, current_scope
-
-_CACHED = type(functools.cache(len))
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -37,8 +32,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             raise Unstorable(value._reason)
         if codec := codecs.codec_for(kind):
             return codecs.decode, (codec.name, self.chunks.add(codec.encode(value)))
-        # Libraries keep counters that are iterators, and many of those can be pickled.
-        if (reason := kinds.live(value)) and not (reason == kinds.ITERATOR and _reduces(value)):
+        reason = kinds.live(value)
+        if reason == kinds.ITERATOR and (reduced := awkward.reduce_iterator(value)):
+            return reduced
+        if reason:
             raise Unstorable(reason)
         self.packages.add(kinds.package(kind))
         return columns.reduce_table(value, self.chunks) or self._other(value)
@@ -54,9 +51,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return functions.reduce_bytecode(value)
         if not callable(value) and kinds.package(type(value)) not in ("numpy", "pandas", "pyarrow"):
             self.exact = False
-        return self._definition(value) or super().reducer_override(value)
+        reduced = self._definition(value) or awkward.reduce_awkward(value)
+        return reduced or super().reducer_override(value)
 
-    def _definition(self, value: Any) -> functions.Reduced | None:
+    def _definition(self, value: Any) -> Reduced | None:
         namespace = self.scope.namespace
         if name := self._name_in_notebook(value):
             return find_definition, (Call(current_scope), name)
@@ -64,15 +62,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return functions.reduce_function(value)
         if not callable(value) or getattr(value, "__module__", None) != namespace.get("__name__"):
             return None
-        if isinstance(value, type):
-            return self._class(value)
-        if isinstance(value, _CACHED):
-            return make_cached, (value.__wrapped__, value.cache_parameters())
-        if type(value) is typing.NewType:
-            return make_new_type, (value.__name__, value.__supertype__, value.__module__)
-        return None
+        return self._class(value) if isinstance(value, type) else awkward.reduce_named(value)
 
-    def _class(self, kind: type) -> functions.Reduced | None:
+    def _class(self, kind: type) -> Reduced | None:
         outer, _, inner = kind.__qualname__.rpartition(".")
         if outer and _resolve(self.scope.namespace, kind.__qualname__) is kind:
             owner = _resolve(self.scope.namespace, outer)
@@ -83,7 +75,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _name_in_notebook(self, value: Any) -> str | None:
         """The name of code that another cell defines, and will define again after a restart."""
         name = getattr(value, "__qualname__", None) if callable(value) else None
-        if not isinstance(name, str) or name.partition(".")[0] in self.scope.own:
+        # IPython overwrites `_`, which is what the cases of a dispatching function are called.
+        if not isinstance(name, str) or name == "_" or name.partition(".")[0] in self.scope.own:
             return None
         if getattr(value, "__module__", None) != self.scope.namespace.get("__name__"):
             return None
@@ -91,14 +84,6 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # Executing a cell again leaves instances of the class as it was before.
         redefined = isinstance(value, type) and isinstance(found, type)
         return name if found is value or redefined else None
-
-
-def _reduces(value: object) -> bool:
-    try:
-        with warnings.catch_warnings(action="error"):  # Python 3.12 deprecates it for itertools.
-            return bool(value.__reduce_ex__(5))
-    except Exception:
-        return False
 
 
 def _resolve(namespace: dict[str, Any], name: str) -> Any:
@@ -114,17 +99,6 @@ def find_definition(scope: Scope, name: str) -> Any:
     if found is None or type(found) is Missing:
         raise ValueUnavailable(f'it needs "{name}": run the cell that defines that first')
     return found
-
-
-def make_cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def make_new_type(name: str, supertype: Any, module: str) -> Any:
-    make: Any = typing.NewType
-    made = make(name, supertype)
-    made.__module__ = module
-    return made
 
 
 class Unpickler(pickle.Unpickler):

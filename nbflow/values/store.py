@@ -115,9 +115,10 @@ def _pickled(value: object, blobs: Blobs, scope: Scope | None) -> Stored:
     from nbflow.values.pickling import Pickler  # Slow to import, and JSON needs none of it.
 
     scope = scope or current_scope()
-    file, chunks = io.BytesIO(), Chunks(blobs, scope.secrets)
-    pickler = Pickler(file, chunks, scope)
-    pickler.dump(value)
+    file = io.BytesIO()
+    with Chunks(blobs, scope.secrets) as chunks:
+        pickler = Pickler(file, chunks, scope)
+        pickler.dump(value)
     data = file.getbuffer()
     chunks.check(data)
     versions = {name: _version(name) for name in ["python", *sorted(pickler.packages)]}

@@ -6,6 +6,7 @@ from typing import Any
 import xxhash
 
 from nbflow.values.kinds import attributes, is_a
+from nbflow.values.plain import hash_plain
 
 _BLOCK = 1 << 16
 
@@ -35,7 +36,9 @@ def _numpy(array: Any) -> object:
     if array.dtype.names:  # Field by field, since the padding between them is arbitrary.
         return [(name, _numpy(array[name])) for name in array.dtype.names]
     if array.dtype.kind in "OT":
-        return (str(array.dtype), array.shape, array.ravel().tolist())
+        items = array.ravel()
+        blocks = (items[start : start + _BLOCK].tolist() for start in range(0, len(items), _BLOCK))
+        return (str(array.dtype), array.shape, *(hash_plain(block) or block for block in blocks))
     hasher = xxhash.xxh3_128()
     rows = array.reshape(-1) if array.flags.c_contiguous else array
     step = max(1, _BLOCK * len(rows) // max(1, rows.size))
@@ -140,8 +143,10 @@ def _polars(series: Any) -> list[object]:
         series = series.cast(polars.String)
     elif any(word in name for word in ("Categorical", "Object", "Null")):
         return [series.name, name, series.to_list()]
-    hashes = series.hash(0).alias("").rechunk().to_frame().write_ipc_stream(None)
-    return [series.name, name, xxhash.xxh3_128_digest(hashes.getbuffer())]
+    hasher = xxhash.xxh3_128()
+    for hashes in series.hash(0).alias("").rechunk().to_frame().iter_slices(_BLOCK):
+        hasher.update(hashes.write_ipc_stream(None).getbuffer())
+    return [series.name, name, hasher.digest()]
 
 
 _READERS: list[tuple[str, str, Any]] = [

@@ -89,6 +89,17 @@ def test_any_use_of_an_unstored_value_says_which_step_made_it(kernel, use):
         kernel.run(use)
 
 
+@pytest.mark.parametrize("base", ["object", "list"])
+def test_a_value_that_raises_at_every_touch_does_not_fail_the_step(kernel, base):
+    kernel.plain(f"""
+        class Touchy({base}):
+            def __getattribute__(self, name): raise RuntimeError(name)
+            def __iter__(self): raise RuntimeError
+    """)
+    made = kernel.step("touchy = Touchy(); held = [touchy]; n = 1")
+    assert sorted(made.changes.unstored) == ["held", "touchy"]
+
+
 def test_in_the_same_kernel_the_live_original_stays(kernel):
     step = kernel.step("g = (n for n in [1]); _n = 5")
     kernel.replay(step)

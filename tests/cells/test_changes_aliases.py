@@ -63,7 +63,7 @@ def test_a_column_an_append_and_a_deletion_are_applied_once(kernel):
         ("np.random.RandomState(1)", "x.rand()"),
         ("np.zeros(3)", "x += 1"),
         ("pd.Series([1, 2])", "x[5] = 3; x.name = 'n'"),
-        ("pd.DataFrame({'a': [1, None]})", "x.dropna(inplace=True)"),
+        ("pd.DataFrame({'a': [1, None]})", "x['b'] = 1; del x['a']"),
         ("pl.DataFrame({'a': [1]})", "x.insert_column(0, pl.Series('b', [2]))"),
     ],
 )

@@ -16,9 +16,21 @@ DEFINITIONS = {
     "function": "def f(x=1, *, y=0): return x * rate + y",
     "private": "def _f(): return rate\nf = lambda: _f()",
     "twin lambdas": "g, f = lambda: 0, lambda: rate",
-    "closure": "def make(n):\n  def f(k=1): return f(0) if k else n * rate\n  return f\nf = make(1)",
+    "closure": """
+        def make(n):
+            def f(k=1): return f(0) if k else n * rate
+            return f
+        f = make(1)
+    """,
     "cached": "@functools.lru_cache(3)\ndef f(): return rate",
     "partial": "f = functools.partial(lambda n: n * rate, 1)",
+    "dispatched": """
+        @functools.singledispatch
+        def g(x): return 0
+        @g.register
+        def _(x: int): return rate
+        f = lambda: g(1)
+    """,
     "decorated": """
         def twice(g):
             @functools.wraps(g)
@@ -45,6 +57,12 @@ DEFINITIONS = {
             tags: tuple = dataclasses.field(default_factory=tuple)
         p = P()
         f = lambda: p == P(1) and p.n * rate
+    """,
+    "generic": """
+        T = typing.TypeVar("T")
+        class G(typing.Generic[T]): pass
+        g = G[int]()
+        f = lambda: isinstance(g, G) and rate
     """,
     "enum": """
         class E(enum.Enum):

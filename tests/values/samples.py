@@ -32,6 +32,12 @@ class Order(pydantic.BaseModel):
     tags: frozenset[str] = frozenset()
 
 
+class Refused(Exception):
+    def __init__(self, who, why):
+        super().__init__(f"{who} refused")
+        self.why = why
+
+
 class Colour(enum.Enum):
     RED = 1
     BLUE = 2
@@ -50,6 +56,7 @@ def builtin():
         *([b"\0" * 8] * 40, [np.float64(0)] * 40, [np.int64(0)] * 40, range(3), slice(3)),
         *(dt.date(2026, 1, 2), dt.datetime(2026, 1, 2), dt.datetime(2026, 1, 2, tzinfo=dt.UTC)),
         *(decimal.Decimal("1.5"), fractions.Fraction(3, 2), uuid.UUID(int=1), re.compile("a+")),
+        *(Refused("bank", 1), Refused("bank", 2), *re.finditer("a", "aba")),
         *(pathlib.Path("a/b"), collections.Counter("aab"), collections.OrderedDict(a=1)),
         *(collections.defaultdict(list, a=[1]), collections.deque([1], 3), collections.deque([1])),
         *(random.Random(1), random.Random(2), random.randint, functools.partial(max, 1), len, int),
@@ -125,7 +132,11 @@ def columnar():
         level=pl.Series(["x", "y", "x"], dtype=pl.Enum(["y", "x"])),
     )
     table = pa.table(columns).append_column("kind", pa.array(["b", "a", "b"]).dictionary_encode())
-    long = pl.DataFrame({"n": range(ROWS), "text": [f"text number {n}" for n in range(ROWS)]})
+    long = pl.DataFrame({"n": range(ROWS * 8)}).with_columns(
+        text=pl.format("text number {}", "n"),
+        flag=pl.col("n") % 3 == 0,
+        at=pl.col("n").cast(pl.Datetime("ms", "Europe/Paris")),
+    )
     return [
         *(frame, frame[1:], frame.clear(), pl.DataFrame(), long, long[1:], *frame.get_columns()),
         *(table, table.slice(1), table.slice(0, 0), table.to_batches()[0], *table.columns),

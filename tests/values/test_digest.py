@@ -49,7 +49,7 @@ def test_digests_are_the_same_on_every_python():
     "change",
     [
         lambda frame: frame.astype({"int": "int32"}),
-        lambda frame: frame.astype({"object": "str"}),
+        lambda frame: frame.astype({"object": "string"}),
         lambda frame: frame.rename(columns={"int": "Int"}),
         lambda frame: frame.rename_axis("row"),
         lambda frame: frame.iloc[:, ::-1],

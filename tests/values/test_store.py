@@ -140,7 +140,8 @@ def test_no_table_library_is_imported_and_pandas_needs_no_pyarrow(tmp_path):
         from nbflow.values import blobs, digest, store
         folder = blobs.Blobs(pathlib.Path("blobs"))
         def survives(value):
-            return digest.digest(store.load(store.save(value, folder), folder)) == digest.digest(value)
+            back = store.load(store.save(value, folder), folder)
+            return digest.digest(back) == digest.digest(value)
         print(survives({(1, 2)}), {"numpy", "pandas", "polars", "pyarrow"} & sys.modules.keys())
         sys.modules["pyarrow"] = None
         import pandas

@@ -1,0 +1,96 @@
+"""Everyday values that pickle refuses, or stores in a way that fails to load.
+
+Stored values name the `make_` functions, so their names and arguments are part of the format.
+"""
+
+import ast
+import functools
+import itertools
+import re
+import types
+import typing
+import warnings
+from typing import Any
+
+from nbflow.values.chunks import Reduced
+
+_CACHED = type(functools.cache(len))
+
+
+def reduce_awkward(value: Any) -> Reduced | None:
+    kind = type(value)
+    if kind is re.Match:
+        return _match(value)
+    if issubclass(kind, BaseException) and _has_own_arguments(kind):
+        return make_exception, (kind, value.args), vars(value)
+    return None
+
+
+def reduce_iterator(iterator: Any) -> Reduced | None:
+    """Libraries keep counters and colour cycles, whose pickle support Python is dropping."""
+    try:
+        if type(iterator) is itertools.count:
+            return itertools.count, ast.literal_eval(f"{repr(iterator)[5:-1]},)")
+        with warnings.catch_warnings(action="ignore"):
+            return tuple(iterator.__reduce_ex__(5))
+    except Exception:
+        return None
+
+
+def reduce_named(value: Any) -> Reduced | None:
+    """Objects that pickle would look up by a name which only the replay is going to bind."""
+    if isinstance(value, _CACHED):
+        return make_cached, (value.__wrapped__, value.cache_parameters())
+    if type(value) is typing.NewType:
+        return make_new_type, (value.__name__, value.__supertype__, value.__module__)
+    if isinstance(value, types.FunctionType) and (cases := dispatch_cases(value)):
+        return make_dispatcher, (cases,)
+    return None
+
+
+def dispatch_cases(function: types.FunctionType) -> dict[type, Any] | None:
+    """The implementations of a `functools.singledispatch` function."""
+    dispatches = function.__code__.co_qualname.startswith("singledispatch.")
+    return dict(vars(function).get("registry", {})) if dispatches else None
+
+
+def _has_own_arguments(kind: type[BaseException]) -> bool:
+    """Pickle calls the class with `args`, which need not be what its `__init__` takes."""
+    return isinstance(kind.__init__, types.FunctionType) and (
+        kind.__reduce__ is BaseException.__reduce__
+    )
+
+
+def _match(match: re.Match[Any]) -> Reduced | None:
+    for start in (match.pos, match.start()):
+        for method in ("search", "fullmatch"):
+            arguments = (match.re, method, match.string, start, match.endpos)
+            if (again := make_match(*arguments)) and again.regs == match.regs:
+                return make_match, arguments
+    return None
+
+
+def make_match(pattern: re.Pattern[Any], method: str, text: Any, start: int, end: int) -> Any:
+    return getattr(pattern, method)(text, start, end)
+
+
+def make_exception(kind: type[BaseException], arguments: tuple[Any, ...]) -> BaseException:
+    return kind.__new__(kind, *arguments)
+
+
+def make_cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def make_new_type(name: str, supertype: Any, module: str) -> Any:
+    make: Any = typing.NewType
+    made = make(name, supertype)
+    made.__module__ = module
+    return made
+
+
+def make_dispatcher(cases: dict[type, Any]) -> Any:
+    dispatcher = functools.singledispatch(cases[object])
+    for kind, function in cases.items():
+        dispatcher.register(kind, function)
+    return dispatcher

@@ -1,0 +1,49 @@
+"""polars tables, stored as one Arrow IPC chunk for each column.
+
+Stored values name the `make_` functions, so their names and arguments are part of the format.
+"""
+
+import sys
+from typing import Any
+
+from nbflow.values.blobs import Buffer
+from nbflow.values.chunks import OWN_FILE_FROM, Chunks, Reduced
+
+
+def reduce_frame(frame: Any, chunks: Chunks) -> Reduced | None:
+    return (type(frame), (frame.get_columns(),)) if frame.width else None
+
+
+def reduce_series(series: Any, chunks: Chunks) -> Reduced:
+    if series.dtype == sys.modules["polars"].Object:
+        return type(series), (series.name, series.to_list(), series.dtype)
+    if (shared := _shared_with_arrow(series)) is not None:
+        return make_over_arrow, (shared, series.name)
+    stream = series.alias("").to_frame().write_ipc(None, compression="uncompressed")
+    return make_series, (chunks.add(stream.getbuffer()), series.name)
+
+
+def _shared_with_arrow(series: Any) -> Any:
+    """The column as pyarrow's, if that is in use and neither way needs a copy."""
+    polars, dtype = sys.modules["polars"], series.dtype
+    flat = dtype in (polars.String, polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
+    flat = flat or dtype in (polars.Int32, polars.Int64, polars.Float32, polars.Float64)
+    if not flat or len(series) < OWN_FILE_FROM or not sys.modules.get("pyarrow"):
+        return None
+    array = series.clone().to_arrow(compat_level=polars.CompatLevel.newest())
+    if dtype == polars.String:  # After a filter, the buffers still hold the dropped texts.
+        used = series.str.len_bytes().cast(polars.Int64).sum()
+        return array if sum(buffer.size for buffer in array.buffers()[2:]) <= used else None
+    return array
+
+
+def make_over_arrow(array: Any, name: str) -> Any:
+    import polars
+
+    return polars.Series(name, array)
+
+
+def make_series(data: Buffer, name: str) -> Any:
+    import polars
+
+    return polars.read_ipc(bytes(data)).to_series().alias(name)
