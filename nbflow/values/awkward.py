@@ -6,6 +6,7 @@ Stored values name the `make_` functions, so their names and arguments are part 
 import ast
 import functools
 import itertools
+import pathlib
 import re
 import types
 import typing
@@ -21,6 +22,9 @@ def reduce_awkward(value: Any) -> Reduced | None:
     kind = type(value)
     if kind is re.Match:
         return _match(value)
+    # Python 3.13 moved these classes to a module that earlier versions lack.
+    if issubclass(kind, pathlib.PurePath) and kind.__module__ == "pathlib._local":
+        return make_path, (kind.__name__, str(value))
     if issubclass(kind, BaseException) and _has_own_arguments(kind):
         return make_exception, (kind, value.args), vars(value)
     return None
@@ -72,6 +76,10 @@ def _match(match: re.Match[Any]) -> Reduced | None:
 
 def make_match(pattern: re.Pattern[Any], method: str, text: Any, start: int, end: int) -> Any:
     return getattr(pattern, method)(text, start, end)
+
+
+def make_path(kind: str, text: str) -> Any:
+    return getattr(pathlib, kind)(text)
 
 
 def make_exception(kind: type[BaseException], arguments: tuple[Any, ...]) -> BaseException:
