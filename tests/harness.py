@@ -19,6 +19,7 @@ from nbflow import cli
 
 ROOT = Path(__file__).parent.parent
 WIDGET = "application/vnd.jupyter.widget-view+json"
+CLICK = {"method": "custom", "content": {"event": "click"}}
 
 # Executions are counted in a file, where the journal has no say.
 SETUP = """%load_ext nbflow
@@ -99,9 +100,8 @@ class Kernel:
         content = {"code": code, "silent": False, "allow_stdin": True, "stop_on_error": False}
         return self._post("execute_request", content, metadata)
 
-    def _post(self, kind, content, metadata=None, **header):
+    def _post(self, kind, content, metadata=None):
         message = self.client.session.msg(kind, content, metadata=metadata)
-        message["header"].update(header)
         self.client.shell_channel.send(message)
         self._replies[message["msg_id"]] = Reply()
         return message["msg_id"]
@@ -171,18 +171,17 @@ class Kernel:
         [model] = (m for m, state in self.parts(reply).items() if state.get("description") == label)
         return model
 
-    def subshell(self):
-        """A second thread in the kernel, on which JupyterLab sends its widgets' messages."""
-        self.client.control_channel.send(self.client.session.msg("create_subshell_request", {}))
-        return self.client.get_control_msg(timeout=60)["content"]["subshell_id"]
-
-    def _tell(self, model, data, **header):
-        request = self._post("comm_msg", {"comm_id": model, "data": data}, **header)
+    def _tell(self, model, data):
+        request = self._post("comm_msg", {"comm_id": model, "data": data})
         while request not in self._idle:
             self._pump()
 
-    def press(self, model, **header):
-        self._tell(model, {"method": "custom", "content": {"event": "click"}}, **header)
+    def press(self, model):
+        self._tell(model, CLICK)
+
+    def press_meanwhile(self, model):
+        """While a cell runs, when the kernel reports no status for it."""
+        self._post("comm_msg", {"comm_id": model, "data": CLICK})
 
     def click(self, reply, label, comment=None):
         """Returns what the card then says under its buttons."""

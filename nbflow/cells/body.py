@@ -29,19 +29,21 @@ class Program:
         if shell.ast_transformers:
             tree = shell.transform_ast(copy.deepcopy(tree))
         self._show = show and not shell.displayhook.semicolon_at_end_of_expression(source.python)
+        if futures := [n for n in tree.body if getattr(n, "module", None) == "__future__"]:
+            # IPython's compiler remembers them, for this cell and for those that follow.
+            shell.compile(ast.unparse(ast.Module(futures, [])), source.filename, "exec")
         last = tree.body[-1] if tree.body else None
         self._codes = [self._compile(node, node is last) for node in tree.body]
 
     def _compile(self, node: ast.stmt, last: bool) -> CodeType:
-        compiler, tree = self._shell.compile, ast.Module([node], [])
-        module: ast.mod = tree
+        module: ast.Module | ast.Expression | ast.Interactive = ast.Module([node], [])
         mode = "exec"
         if isinstance(node, ast.Expr) and last:
             module, mode = ast.Expression(node.value), "eval"
         elif self._shell.ast_node_interactivity == "all":
             module, mode = ast.Interactive([node]), "single"
-        with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
-            code: CodeType = compiler(module, self._source.filename, mode)
+        flags = self._shell.compile.flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        code: CodeType = compile(module, self._source.filename, mode, flags, dont_inherit=True)
         return code
 
     async def run(self) -> Any:

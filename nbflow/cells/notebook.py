@@ -103,8 +103,8 @@ class Notebook:
         for name in (name for name, count in counts.items() if count > 1):
             first, second, *_ = (c for c in self.cells if c.name == name and c.magic != "workflow")
             raise UsageError(
-                f'Cells {first.number} and {second.number} of {self.path.name} are both named "{name}". '
-                "Rename one of them, and save the notebook."
+                f"Cells {first.number} and {second.number} of {self.path.name} are both named "
+                f'"{name}". Rename one of them, and save the notebook.'
             )
 
     def blank(self) -> dict[str, Any]:

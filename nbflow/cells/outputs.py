@@ -162,7 +162,7 @@ def _trimmed(outputs: list[Output]) -> list[Output]:
 
 
 def _first(outputs: list[Output], cut: Callable[[str, int], str]) -> list[Output]:
-    room, kept = LIMIT // 2 - len(_CUT.text), []
+    room, kept = LIMIT // 2 - len(_CUT.text), list[Output]()
     for output in outputs:
         if _size(output) > room:
             return [*kept, Output(output.kind, cut(output.text, room))] if output.text else kept

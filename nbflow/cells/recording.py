@@ -171,7 +171,8 @@ class CellBody:
         source = self._source if code == self._source.text else parse(code, self._shell)
         shows = self._outputs(record, leniently)
         self._before = dict(self._shell.user_ns)
-        restore_settings(record.settings, self._shell)
+        with suppress(*[ValueUnavailable] if leniently else []):
+            restore_settings(record.settings, self._shell)
         self._restore(record.changes, source, leniently)
         self._mark(record.changes, source)
         outputs.show(self._shell, shows)

@@ -30,11 +30,11 @@ def decision_of(wait: Wait) -> Decision | None:
     return None
 
 
-def require_passed(run: Run, wait: Wait) -> None:
+def require_passed(run: Run, wait: Wait, how_to_answer: str = "") -> None:
     """Raises what the code at this wait gets, unless it may go on."""
     subject = f'{wait.requested.kind.capitalize()} "{wait.name}" of run {run.id}'
     if wait.state in ("waiting", "void"):
-        raise Suspended(f"{subject} is waiting. Its request is {wait.id}.")
+        raise Suspended(f"{subject} is waiting, as request {wait.id}.{how_to_answer}")
     if wait.state == "rejected":
         raise Rejected(f"{subject} {actions.outcome(wait)}.", decision_of(wait))
     if wait.refused:

@@ -56,7 +56,7 @@ class Ledger:
         return self.run
 
     def commit(self, plan: Plan, *, sync: bool = True) -> None:
-        """Appends what the plan makes of the current state, asking again if another got in first."""
+        """Appends what the plan makes of the current state, asking again after a conflict."""
         with self._mutex:
             run = self.run
             while True:

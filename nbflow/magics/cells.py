@@ -20,6 +20,7 @@ from nbflow.cells.options import parse_line
 from nbflow.cells.session import Session
 from nbflow.cells.source import Source, awaits, parse
 from nbflow.cells.step import Step
+from nbflow.control import advice
 from nbflow.core import actions
 from nbflow.core.decision import require_passed
 from nbflow.core.errors import Attention, CellFailed, UsageError, WaitCancelled
@@ -96,7 +97,9 @@ class CellMagics(Magics):
         with within.driving():
             wait = await Approval(self.session, within, options, source).meet()
         self._screen.approval(within.ledger, wait)
-        require_passed(within.ledger.run, wait)
+        # Other runners log only the exception, so it has to carry the commands too.
+        ways = advice.for_wait(within.ledger.journal, within.ledger.run, wait)
+        require_passed(within.ledger.run, wait, "".join(f"\n{w.label}: {w.command}" for w in ways))
 
     @no_var_expand
     @cell_magic

@@ -16,15 +16,18 @@ _OURS = (NbflowError, Suspended, Rejected, WaitCancelled)
 
 def install(shell: "InteractiveShell") -> None:
     shell.set_custom_exc(_OURS, _handle)
+    # ipykernel would send an older cell's traceback with the reply.
+    shell.events.register("pre_run_cell", lambda info: setattr(shell, "_last_traceback", None))
 
 
 def _handle(shell: Any, kind: type, error: BaseException, *_: Any, **__: Any) -> list[str]:
-    if isinstance(error, CellFailed):
-        return []
-    if isinstance(error, NbflowError):
-        shell._showtraceback(kind, error, [printable(str(error))])
+    message = printable(str(error))
+    if isinstance(error, NbflowError) and not isinstance(error, CellFailed):
+        shell._showtraceback(kind, error, [message])
     else:
-        shell._last_traceback = []  # or the kernel's reply would carry an older cell's
+        # Its card or traceback is on show. This goes only into the reply, which runners log.
+        shown = getattr(shell, "_last_traceback", None) or []
+        shell._last_traceback = [*shown, f"{kind.__name__}: {message}"]
     return []
 
 

@@ -55,11 +55,13 @@ async def _start(manager: AsyncKernelManager, name: str, folder: Path) -> None:
 @contextmanager
 def interruptible(manager: AsyncKernelManager) -> Iterator[Callable[[], bool]]:
     """Passes Ctrl-C and SIGTERM on as an interrupt, and a second one as a kill."""
-    loop, received = asyncio.get_running_loop(), []
+    loop, received = asyncio.get_running_loop(), list[object]()
+
+    async def stop(hard: bool) -> None:
+        await (manager.shutdown_kernel(now=True) if hard else manager.interrupt_kernel())
 
     def pass_on(*_: Any) -> None:
-        stop = manager.shutdown_kernel(now=True) if received else manager.interrupt_kernel()
-        received.append(asyncio.run_coroutine_threadsafe(stop, loop))
+        received.append(asyncio.run_coroutine_threadsafe(stop(bool(received)), loop))
 
     in_main = threading.current_thread() is threading.main_thread()
     signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()

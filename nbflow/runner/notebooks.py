@@ -43,7 +43,7 @@ def check(job: Job) -> None:
     if len(notebook.workflows) != 1:
         has = quoted(notebook.workflows) or "none"
         raise UsageError(
-            f"A notebook needs exactly one %%workflow to be run, and {notebook.path.name} has {has}."
+            f"{notebook.path.name} needs exactly one %%workflow to be run, and has {has}."
         )
     [(workflow, outline)] = notebook.workflows.items()
     notebook.require_unique_names(workflow)

@@ -12,6 +12,8 @@ from nbflow.engine import clock
 
 Bundle = dict[str, str]
 
+_NO_MATH = "tex2jax_ignore mathjax_ignore"  # or "$5 and $6" would be typeset as a formula
+
 _STATES = {
     "waiting": ("Waiting for approval", ""),
     "approved": ("Approved", "good"),
@@ -32,11 +34,12 @@ def _bundle(markup: str, lines: list[str]) -> Bundle:
 
 
 def _div(kind: str, text: str) -> str:
-    return f'<div class="nbflow-{kind}">{escape(printable(text))}</div>' if text else ""
+    return f'<div class="nbflow-{kind} {_NO_MATH}">{escape(printable(text))}</div>' if text else ""
 
 
 def _line(name: str, rest: str) -> str:
-    return f'<div class="nbflow-line"><b>{escape(name)}</b> {escape(printable(rest))}</div>'
+    text = f"<b>{escape(name)}</b> {escape(printable(rest))}"
+    return f'<div class="nbflow-line {_NO_MATH}">{text}</div>'
 
 
 def _others(others: list[RunInfo]) -> str:

@@ -171,16 +171,15 @@ def test_two_clicks_while_another_cell_plots_make_one_decision_and_leave_the_plo
     kernel = project.kernel()
     card = kernel.run_all(PAYMENT)
     plot = (
-        "import matplotlib.pyplot as plt, time\nplt.plot([1, 2])\nprint('half', flush=True)\n"
-        "while not os.path.exists('go'): time.sleep(0.01)\n"
+        "import matplotlib.pyplot as plt, asyncio\nplt.plot([1, 2])\nprint('half', flush=True)\n"
+        "while not os.path.exists('go'): await asyncio.sleep(0.01)\n"
         "plt.plot([2, 1])\nprint(len(plt.gca().lines))"
     )
-    subshell = kernel.subshell()
     plotting = kernel.send(plot)
     kernel.wait_for_text(plotting, "half")
     button = kernel.button(card, "Approve")
-    kernel.press(button, subshell_id=subshell)
-    kernel.press(button, subshell_id=subshell)
+    kernel.press_meanwhile(button)
+    kernel.press_meanwhile(button)
     until(lambda: project.json("inbox") == [])
     (project.folder / "go").touch()
     (_, printed), (_, figure) = kernel.wait(plotting).own

@@ -167,7 +167,8 @@ def test_a_changed_file_is_a_notice_unless_it_is_watched(project):
 
 def test_values_that_cannot_be_stored_are_named_and_explain_themselves(project):
     step = (
-        "%%step open\ncount('open')\nimport sqlite3\nrows = [1]\nconn = sqlite3.connect(':memory:')\n"
+        "%%step open\ncount('open')\nimport sqlite3\nrows = [1]\n"
+        "conn = sqlite3.connect(':memory:')\n"
         "with open('note.txt', 'w') as file:\n    file.write('x')\nlazy = (n for n in rows)"
     )
     footer = project.kernel().ok(SETUP, WORKFLOW, step).text

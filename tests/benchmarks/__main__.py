@@ -1,0 +1,12 @@
+"""Runs the benchmarks: `python tests/benchmarks [NAME]...`. Each prints a Markdown table."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+NAMES = ["notebooks", "journal", "values"]
+
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
