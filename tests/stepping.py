@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 import pytest
 
-from nbflow.cells.changes import Changes, Snapshot, restore
-from nbflow.cells.reads import reads
-from nbflow.cells.source import parse
+from nbflow.cells.analysis.reads import reads
+from nbflow.cells.analysis.source import parse
+from nbflow.cells.namespace.changes import Changes, Snapshot, restore
 from nbflow.values.blobs import Blobs
 
 

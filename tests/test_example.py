@@ -54,7 +54,9 @@ def test_it_runs_from_an_installation_outside_the_checkout(project, tmp_path, so
     call(env / "bin/python", "-m", "pip", "install", *offline, target)
     shutil.rmtree(copy)
 
-    assert call(env / "bin/python", "-c", "import nbflow; print(nbflow.__file__)").startswith(str(env))
+    assert call(env / "bin/python", "-c", "import nbflow; print(nbflow.__file__)").startswith(
+        str(env)
+    )
     assert (packages / "nbflow/py.typed").exists()
     shutil.copy(EXAMPLE, project.folder)
     words = ["run", EXAMPLE.name, "-p", "month=12", "--answer", "review=approve", "--json"]

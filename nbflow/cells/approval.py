@@ -2,19 +2,21 @@
 
 from argparse import Namespace
 
+from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
-from nbflow.cells.recording import CellBody, View
+from nbflow.cells.namespace.changes import digest_as_read
+from nbflow.cells.recording import CellBody
 from nbflow.cells.session import Pass, Session
-from nbflow.cells.source import Source, parse
 from nbflow.cells.step import Condition
+from nbflow.cells.view import View
 from nbflow.core import actions, gate, identity
 from nbflow.core import events as ev
 from nbflow.core.decision import decision_of
 from nbflow.core.errors import ValueUnavailable
 from nbflow.core.state import Run, Wait
 from nbflow.engine.context import Frame
-from nbflow.engine.ledger import user
 from nbflow.engine.lifecycle import Left
+from nbflow.journal.who import user
 from nbflow.values.digest import digest
 
 MAX_TITLE = 1000
@@ -106,7 +108,8 @@ class Approval:
         """What the cell reads, and what the steps before it left, as all that stands now."""
         namespace, tasks = self._session.shell.user_ns, self._ledger.run.tasks
         left = {n: d for step in after if step in tasks for n, d in tasks[step].values.items()}
-        live = {n: digest(namespace[n]) for n in left if n in namespace and n not in fingerprint}
+        unread = left.keys() & namespace.keys() - fingerprint.keys()
+        live = {name: digest_as_read(namespace[name], []) for name in unread}
         earlier = self._session.trail.earlier(self._name, live, ())
         covers = left | live | {n: v.digest for n, v in earlier.items() if v.digest} | fingerprint
         return {name: value for name, value in covers.items() if name != ev.CODE}

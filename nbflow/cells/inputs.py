@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
-from nbflow.cells.source import Source
+from nbflow.cells.analysis.source import Source
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.result import to_json

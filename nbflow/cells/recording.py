@@ -1,22 +1,22 @@
 """A cell as the body of an effect: what it reads, what it did, and how that is done again."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
 
-from nbflow.cells import files, outputs, shown
+from nbflow.cells.analysis.nested import secrets_in
+from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
-from nbflow.cells.changes import Changes, Snapshot, restore
-from nbflow.cells.nested import secrets_in
-from nbflow.cells.reads import Reads, reads
+from nbflow.cells.display import outputs, shown
+from nbflow.cells.environment import files
+from nbflow.cells.environment.settings import Settings, restore_settings
+from nbflow.cells.namespace.changes import Changes, Snapshot, restore
+from nbflow.cells.namespace.trail import UNKNOWN, Version
 from nbflow.cells.session import Pass, Session
-from nbflow.cells.settings import Settings, restore_settings
-from nbflow.cells.source import Source, parse
-from nbflow.cells.trail import UNKNOWN, Version
+from nbflow.cells.view import View
 from nbflow.core import events as ev
 from nbflow.core.errors import NbflowError, Refused, ValueUnavailable
 from nbflow.core.words import listed, quoted
@@ -44,49 +44,6 @@ class Record(msgspec.Struct, omit_defaults=True):
         return notes
 
 
-class View:
-    """What some code reads, as it was before this cell and later ones changed it."""
-
-    def __init__(
-        self, session: Session, name: str, sources: Sequence[Source], ignore: Collection[str] = ()
-    ) -> None:
-        self._session, self._name = session, name
-        self._sources, self._ignore = sources, ignore
-        self.look()
-
-    def look(self) -> None:
-        first, *others = self._sources
-        namespace = self._session.shell.user_ns
-        self.reads: Reads = reads(first, namespace, self._ignore)
-        for source in others:  # evaluated after the first, so they see what it binds
-            more = reads(source, namespace, first.binds - first.names)
-            self.reads = replace(
-                self.reads,
-                digests=self.reads.digests | more.digests,
-                code=self.reads.code | more.code,
-                secrets=self.reads.secrets + more.secrets,
-            )
-        names = first.names.difference(self._ignore)
-        self.earlier = self._session.trail.earlier(self._name, self.reads.digests, names)
-
-    def fingerprint(self) -> ev.Fingerprint:
-        digests = self.reads.digests | {name: v.digest for name, v in self.earlier.items()}
-        code = {ev.CODE: "+".join(source.digest for source in self._sources)}
-        return code | {n: d for n, d in digests.items() if d is not None} | self.reads.code
-
-    def rewind(self) -> None:
-        trail = self._session.trail
-        while self.earlier:  # a rewound helper may lead to further values
-            for name in trail.rewind(self._name, self.earlier):
-                step = trail.maker(self._name, name)
-                cell = f'step "{step}"' if step else self._session.maker(name)
-                raise Refused(
-                    f'"{self._name}" did not run: it or a later step has changed "{name}", and '
-                    f"the earlier value is gone. Run {cell} and the cells below it first."
-                )
-            self.look()
-
-
 class CellBody:
     def __init__(
         self, session: Session, within: Pass, name: str, source: Source, view: View
@@ -95,6 +52,7 @@ class CellBody:
         self._name, self._source, self._view = name, source, view
         self._program = Program(session.shell, source)
         self._stale = False
+        self.interrupted = False  # while its values were being stored
         self.notes: list[str] = []
 
     def prepare(self) -> None:
@@ -139,8 +97,6 @@ class CellBody:
             kind, *texts = msgspec.structs.astuple(describe(error))
             left.failure = ev.Failure(kind, *map(self.redact, texts))
         return left
-
-    interrupted = False
 
     def _capture(self) -> Record:
         blobs = self._ledger.blobs

@@ -1,9 +1,9 @@
 """`%%result`: completes the run."""
 
+from nbflow.cells.analysis.source import Source
 from nbflow.cells.body import Program
 from nbflow.cells.options import words
 from nbflow.cells.session import Pass, Session
-from nbflow.cells.source import Source
 from nbflow.core import actions, gate
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError

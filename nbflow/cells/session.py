@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells import frontend, launch, notebook
+from nbflow.cells.analysis.source import parse
 from nbflow.cells.frontend import Saved
+from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
-from nbflow.cells.source import parse
-from nbflow.cells.trail import Trail
 from nbflow.core import actions
 from nbflow.core.errors import UsageError
 from nbflow.core.place import Place

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
-from nbflow.cells import files
+from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
-from nbflow.cells.recording import CellBody, View
+from nbflow.cells.environment import files
+from nbflow.cells.recording import CellBody
 from nbflow.cells.session import Pass, Session
-from nbflow.cells.source import Source, parse
+from nbflow.cells.view import View
 from nbflow.core import actions, decide, gate
 from nbflow.core import events as ev
 from nbflow.core.decide import Call, Execute, Replay, Verdict
@@ -17,8 +18,8 @@ from nbflow.core.errors import Attention, CellFailed, Refused, ValueUnavailable
 from nbflow.core.state import Run, Task
 from nbflow.engine import clock
 from nbflow.engine.drivers import Driver
-from nbflow.engine.ledger import user
 from nbflow.engine.lifecycle import perform
+from nbflow.journal.who import user
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from nbflow.cells import inputs, notebook
+from nbflow.cells.analysis.source import Source
 from nbflow.cells.frontend import Saved
 from nbflow.cells.inputs import Inputs
 from nbflow.cells.notebook import Notebook
 from nbflow.cells.session import Pass, Session
-from nbflow.cells.source import Source
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.state import Run

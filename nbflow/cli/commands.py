@@ -136,7 +136,7 @@ def _sql(journal: Journal, args: Namespace) -> None:
 def _result(journal: Journal, args: Namespace) -> None:
     text = reports.result(journal, args.run)
     if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
-        terminal.emit(json.loads(text))
+        terminal.say(text)
     else:  # byte for byte, so that it can be checked against its digest
         sys.stdout.buffer.write(text.encode() + b"\n")
 

@@ -6,8 +6,9 @@ from nbflow.core import actions, identity
 from nbflow.core import events as ev
 from nbflow.core.errors import Refused, UsageError
 from nbflow.engine import clock, runs
-from nbflow.engine.ledger import Ledger, Plan, user
+from nbflow.engine.ledger import Ledger, Plan
 from nbflow.journal import Journal
+from nbflow.journal.who import user
 
 
 def _of_request(journal: Journal, request: str) -> Ledger:

@@ -78,7 +78,7 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
 
 def evidence(journal: Journal, request_id: str) -> str:
     """What an approval cell showed, as far as it is text."""
-    from nbflow.cells.shown import outputs_of
+    from nbflow.cells.display.shown import outputs_of
 
     ledger = Ledger.open(journal, identity.run_of(request_id))
     try:

@@ -7,8 +7,9 @@ from nbflow.core import actions
 from nbflow.core.errors import ValueUnavailable
 from nbflow.core.state import Run
 from nbflow.engine import clock
-from nbflow.engine.ledger import Ledger, blobs_of, user
+from nbflow.engine.ledger import Ledger, blobs_of
 from nbflow.journal import Journal
+from nbflow.journal.who import user
 
 _CLOCK_SLACK = 2.0  # file times are coarser than the clock
 

@@ -1,7 +1,5 @@
 """One run's state, kept in step with the journal."""
 
-import getpass
-import os
 import threading
 from collections.abc import Callable, Sequence
 
@@ -15,13 +13,6 @@ from nbflow.journal.base import Journal
 from nbflow.values.blobs import Blobs
 
 Plan = Callable[[Run, float], Sequence[ev.Event]]
-
-
-def user() -> str:
-    try:
-        return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
-    except (KeyError, OSError):  # containers often run under a uid that has no name
-        return f"uid {os.getuid()}"
 
 
 def blobs_of(journal: Journal) -> Blobs:

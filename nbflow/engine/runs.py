@@ -11,8 +11,9 @@ from nbflow.core import identity
 from nbflow.core.errors import Conflict
 from nbflow.core.fold import fold
 from nbflow.engine import clock
-from nbflow.engine.ledger import Ledger, user
+from nbflow.engine.ledger import Ledger
 from nbflow.journal.base import Journal
+from nbflow.journal.who import user
 
 
 def join(

@@ -4,7 +4,6 @@ A run's lock file is tried, described and removed only under the guard. So a loo
 is never mistaken for a holder, and a holder is never seen without its description.
 """
 
-import getpass
 import os
 import platform
 import threading
@@ -20,6 +19,7 @@ from xxhash import xxh3_128_hexdigest
 from nbflow.journal import disk
 from nbflow.journal.filelocks import acquire, locked, open_lock
 from nbflow.journal.layout import LOCKS
+from nbflow.journal.who import user
 
 _POLL = 0.02
 _DESCRIPTION = 1  # its offset: on Windows nobody else can read the locked first byte
@@ -112,11 +112,4 @@ def _described(file: FileIO) -> str:
 
 @cache
 def _description(pid: int) -> bytes:
-    return f"process {pid} ({_user()} on {platform.node()})\n".encode(errors="replace")
-
-
-def _user() -> str:
-    try:
-        return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "an unnamed user"
+    return f"process {pid} ({user()} on {platform.node()})\n".encode(errors="replace")

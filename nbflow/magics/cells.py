@@ -14,11 +14,11 @@ from IPython.core.magic import (
 )
 
 from nbflow.cells import inputs, result, workflow
+from nbflow.cells.analysis.source import Source, awaits, parse
 from nbflow.cells.approval import Approval
 from nbflow.cells.body import Program
 from nbflow.cells.options import parse_line
 from nbflow.cells.session import Session
-from nbflow.cells.source import Source, awaits, parse
 from nbflow.cells.step import Step
 from nbflow.control import advice
 from nbflow.core import actions

@@ -3,8 +3,8 @@
 import ast
 from typing import TYPE_CHECKING
 
+from nbflow.cells.analysis.source import awaits
 from nbflow.cells.notebook import MAGIC
-from nbflow.cells.source import awaits
 from nbflow.core.errors import UsageError
 
 if TYPE_CHECKING:

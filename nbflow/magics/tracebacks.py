@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from nbflow.cells import frontend, launch
 from nbflow.core.errors import CellFailed, NbflowError, Rejected, Suspended, WaitCancelled
 from nbflow.core.words import printable
 from nbflow.engine.failures import unwrap, user_traceback
@@ -21,13 +22,14 @@ def install(shell: "InteractiveShell") -> None:
 
 
 def _handle(shell: Any, kind: type, error: BaseException, *_: Any, **__: Any) -> list[str]:
-    message = printable(str(error))
+    message, shown = printable(str(error)), getattr(shell, "_last_traceback", None)
+    if isinstance(error, CellFailed) and shown:
+        return []
     if isinstance(error, NbflowError) and not isinstance(error, CellFailed):
         shell._showtraceback(kind, error, [message])
-    else:
-        # Its card or traceback is on show. This goes only into the reply, which runners log.
-        shown = getattr(shell, "_last_traceback", None) or []
-        shell._last_traceback = [*shown, f"{kind.__name__}: {message}"]
+    elif frontend.in_batch(shell) and not launch.current:
+        # Other runners log a cell's error, and none of its cards.
+        shell._showtraceback(kind, error, [f"{kind.__name__}: {message}"])
     return []
 
 

@@ -15,8 +15,8 @@ from typing import Any
 from nbflow.values import figures, kinds, tables
 from nbflow.values.awkward import dispatch_cases
 from nbflow.values.codecs import codec_for
+from nbflow.values.fingerprints.origin import is_own
 from nbflow.values.missing import Missing
-from nbflow.values.origin import is_own
 from nbflow.values.plain import hash_plain
 
 CODE = (types.FunctionType, type, types.ModuleType)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from nbflow.values.code import code_digest
 from nbflow.values.contents import CODE, code_contents, code_name, contents
+from nbflow.values.fingerprints.code import code_digest
 from nbflow.values.kinds import ATOMS
 from nbflow.values.missing import Missing
 from nbflow.values.plain import CANONICAL

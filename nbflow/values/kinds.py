@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbflow.values.codecs import codec_for
-from nbflow.values.origin import is_own
+from nbflow.values.fingerprints.origin import is_own
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 METHODS = (types.MethodType, types.BuiltinMethodType)

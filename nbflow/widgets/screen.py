@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells import frontend
-from nbflow.cells.outputs import OURS
+from nbflow.cells.display.outputs import OURS
 from nbflow.cells.session import Session
 from nbflow.cells.step import Footer
 from nbflow.control import advice, commands, reports

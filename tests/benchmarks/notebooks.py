@@ -28,7 +28,7 @@ def cells(folder, count):
         return replay()
 
     papermill = partial(command, "papermill", "plain.ipynb", "out.ipynb", cwd=folder)
-    found = medians({"papermill": papermill, "recorded": record, "replayed": replay})
+    found = medians({"papermill": papermill, "recorded": record, "replayed": replay}, rounds=3)
     peer = found.pop("papermill")
     return [count, f"{peer:.2f} s", *(f"{t:.2f} s ({peer / t:.2f}x)" for t in found.values())]
 
@@ -36,9 +36,9 @@ def cells(folder, count):
 def commands(folder):
     write(folder / "wait.ipynb", [*HEAD, '%%approval ok "Go on?"'])
     command("nbflow", "run", "wait.ipynb", cwd=folder, ok=[75])
-    lines = ["inbox", "runs", "sql from(runs)"]
-    found = medians({c: partial(command, "nbflow", *c.split(), cwd=folder) for c in lines})
-    return [[f"`nbflow {line.split()[0]}`", f"{seconds:.2f} s"] for line, seconds in found.items()]
+    lines = [["inbox"], ["runs"], ["sql", "from runs"]]
+    found = medians({line[0]: partial(command, "nbflow", *line, cwd=folder) for line in lines})
+    return [[f"`nbflow {name}`", f"{seconds:.2f} s"] for name, seconds in found.items()]
 
 
 def main():
@@ -46,7 +46,7 @@ def main():
         folder = Path(name)
         (folder / ".git").mkdir()
         headings = ["Trivial cells", "papermill, plain", "nbflow, recorded", "nbflow, replayed"]
-        table(headings, [cells(folder, count) for count in (50, 500)])
+        table(headings, [cells(folder, count) for count in (50, 200)])
         table(["Command", "Time"], commands(folder))
 
 

@@ -74,7 +74,9 @@ class Lab:
         self.page.wait_for_function(f"{idle} === 'idle'", timeout=90_000)
 
     def command(self, name, **args):
-        self.page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args).then(() => 0)", [name, args])
+        self.page.evaluate(
+            "([name, args]) => jupyterapp.commands.execute(name, args).then(() => 0)", [name, args]
+        )
 
     def run_all(self):
         self.command("notebook:run-all-cells")

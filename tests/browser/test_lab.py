@@ -17,7 +17,9 @@ def test_one_click_finishes_the_example_and_a_restart_repeats_nothing(project, o
     expect(card.get_by_role("button", name="Approve")).to_be_visible()
     expect(card).to_contain_text("for 686 flights?")
     expect(card.locator("img")).to_be_visible()
-    expect(lab.page.locator("[data-mime-type*='stderr'], [data-mime-type*='error']")).to_have_count(0)
+    expect(lab.page.locator("[data-mime-type*='stderr'], [data-mime-type*='error']")).to_have_count(
+        0
+    )
     assert not (project.folder / "ledger.sqlite").exists()
 
     lab.scratch("print('scratch', len(due))")

@@ -6,8 +6,8 @@ import pytest
 from plain_shell import empty_shell, module_folder, start_shell  # noqa: F401
 from stepping import empty_kernel  # noqa: F401
 
-from nbflow.cells.bindings import variables
-from nbflow.cells.parts import parts
+from nbflow.cells.namespace.bindings import variables
+from nbflow.cells.namespace.parts import parts
 from nbflow.values.digest import digest
 
 LIBRARIES = """

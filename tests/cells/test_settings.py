@@ -9,14 +9,14 @@ import sys
 import pytest
 from plain_shell import empty_shell, start_shell  # noqa: F401
 
-from nbflow.cells.settings import restore_settings
+from nbflow.cells.environment.settings import restore_settings
 from nbflow.core.errors import ValueUnavailable
 
 KERNEL = """
 import json, sys
 from IPython.core.interactiveshell import InteractiveShell
-from nbflow.cells.settings import Settings, restore_settings
-from nbflow.cells.source import parse
+from nbflow.cells.environment.settings import Settings, restore_settings
+from nbflow.cells.analysis.source import parse
 
 shell, report = InteractiveShell.instance(), {}
 for name, step in json.load(sys.stdin).items():

@@ -5,7 +5,7 @@ import os.path
 import pytest
 from plain_shell import empty_shell, module_folder, start_shell  # noqa: F401
 
-from nbflow.values.code import code_digest
+from nbflow.values.fingerprints.code import code_digest
 
 IMPORTS = """
 import enum, functools

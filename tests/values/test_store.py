@@ -136,8 +136,10 @@ def test_a_codec_stores_and_digests_its_type(blobs):
 def test_no_table_library_is_imported_and_pandas_needs_no_pyarrow(tmp_path):
     code = """if True:
         import pathlib, sys
-        import nbflow.cells.changes
-        from nbflow.values import blobs, digest, store
+        import nbflow.cells.namespace.changes
+        from nbflow.values import blobs
+        from nbflow.values import digest
+        from nbflow.values import store
         folder = blobs.Blobs(pathlib.Path("blobs"))
         def survives(value):
             back = store.load(store.save(value, folder), folder)

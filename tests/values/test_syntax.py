@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from nbflow.values.syntax import tree_digest
+from nbflow.values.fingerprints.syntax import tree_digest
 
 GOLDEN = {
     "d2cea979f9f8991f5e419744812d681f": ("total = sum(x.amount for x in orders if x.paid)"),

@@ -1,0 +1,199 @@
+"""What a cell can reach: variables, through helpers and strings too, and the project's code."""
+
+import os
+import re
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePath
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from nbflow.cells.analysis.nested import contents, secrets_in
+from nbflow.cells.analysis.project import Project
+from nbflow.cells.analysis.scope import scan_function
+from nbflow.cells.analysis.source import Source
+from nbflow.cells.analysis.strings import Strings
+from nbflow.cells.analysis.uses import Uses
+from nbflow.values.digest import digest
+from nbflow.values.fingerprints.bytecode import global_names
+from nbflow.values.fingerprints.code import class_parts, definition
+from nbflow.values.fingerprints.definitions import Definition
+from nbflow.values.fingerprints.loaded import mutated
+from nbflow.values.fingerprints.members import functions_in
+from nbflow.values.fingerprints.origin import is_own
+from nbflow.values.fingerprints.syntax import text_digest
+
+_HISTORY = re.compile(r"In|Out|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|__\w+__|_exit_code")
+_SHELL_FUNCTIONS = {"get_ipython", "exit", "quit", "open"}
+_first_search_path: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The inputs of a cell."""
+
+    digests: dict[str, str]
+    """By variable."""
+    code: dict[str, str]
+    """By definition in the project's modules, such as `helpers.clean`."""
+    ignored: list[str]
+    secrets: list[str]
+    """The plain texts of the secrets within reach, longest first."""
+
+    def __repr__(self) -> str:
+        return f"Reads(digests={self.digests}, code={self.code}, ignored={self.ignored})"
+
+
+def reads(source: Source, namespace: dict[str, Any], ignore: Collection[str] = ()) -> Reads:
+    """Digest all that a cell can reach, less the names in `ignore` and what only they lead to."""
+    walk = _Walk(source, namespace, ignore)
+    walk.follow(source.uses)
+    walk.follow_strings()
+    project = walk.project
+    held = [*walk.values.values(), *(namespace[name] for name in walk.ignored), *project.values()]
+    return Reads(
+        digests=dict(sorted(walk.digests.items())),
+        code=walk.code(),
+        ignored=sorted(walk.ignored | project.ignored),
+        secrets=secrets_in(held),
+    )
+
+
+class _Walk:
+    """Follows names. `bound` always holds those that the cell has surely bound by that point."""
+
+    def __init__(self, source: Source, namespace: dict[str, Any], ignore: Collection[str]) -> None:
+        self.source, self.namespace, self.ignore = source, namespace, ignore
+        self.project = Project(ignore, _search_path(source, namespace))
+        self.values: dict[str, object] = {}
+        self.digests: dict[str, str] = {}
+        self.ignored: set[str] = set()
+        self._met: dict[str, list[Any]] = {}
+        self._visited: dict[str, frozenset[str]] = {}
+        self._strings = Strings()
+        self._bound_at_lookups: list[frozenset[str]] = []
+        self._libraries: set[str] = set()
+        self._helpers: set[Definition] = set()
+
+    def follow(self, uses: Uses, bound: frozenset[str] = frozenset()) -> None:
+        self._strings.update(uses.strings)
+        if uses.strings.languages:
+            own = uses.bound_at_lookup if uses is self.source.uses else None
+            self._bound_at_lookups.append(own or bound)
+        self._libraries.update(name.partition(".")[0] for name in uses.imports)
+        for name in uses.imports:
+            self.project.add_import(name)
+        for path in uses.imported_paths:
+            self.project.add(path)
+        for path, surely in uses.paths.items():
+            self._visit(path, bound | surely)
+
+    def follow_strings(self) -> None:
+        """Visit the variables that strings name, whose values may hold further strings."""
+        done: set[str] = set()
+        while self._strings.languages:
+            values = list(self.values.values())
+            self._strings.texts.update(t for v in values for t in contents(v) if type(t) is str)
+            libraries = self._libraries.union(map(_library, values))
+            if not (names := self._strings.variables(self.namespace, values, libraries) - done):
+                return
+            done |= names
+            for name in names:
+                self._visit(name, frozenset.intersection(*self._bound_at_lookups))
+
+    def code(self) -> dict[str, str]:
+        if not self.project.reached:
+            return {}
+        return self.project.digests(set().union(*map(mutated, [self.source.tree, *self._helpers])))
+
+    def _visit(self, path: str, bound: frozenset[str]) -> None:
+        if path in self._visited and self._visited[path] <= bound:
+            return
+        bound = self._visited[path] = bound & self._visited.get(path, bound)
+        name, dot, rest = path.partition(".")
+        # A helper may use what the cell itself imports or defines.
+        for target in self.source.uses.aliases.get(name, ()):
+            self.project.add(target + dot + rest)
+        for inner in self.source.uses.deferred.get(name, ()):
+            self.follow(inner, bound)
+        if name not in bound and self._is_variable(name):
+            self._read(name, dot + rest, bound)
+
+    def _is_variable(self, name: str) -> bool:
+        if name not in self.namespace or _HISTORY.fullmatch(name):
+            return False
+        value = self.namespace[name]
+        return not (name in _SHELL_FUNCTIONS and callable(value) and not is_own(value))
+
+    def _read(self, name: str, attributes: str, bound: frozenset[str]) -> None:
+        if name in self.ignore:
+            self.ignored.add(name)
+            return
+        value = self.values[name] = self.namespace[name]
+        if issubclass(type(value), ModuleType):
+            # By name, so that only the parts of a project's module that are used count.
+            self.digests[name] = text_digest("module", value.__name__)
+            self.project.add(value.__name__ + attributes)
+            return
+        if name not in self.digests:
+            self.digests[name] = digest(value, self._met.setdefault(name, []))
+        for code in self._met[name]:
+            for part in [code, *class_parts(code)] if isinstance(code, type) else [code]:
+                self._enter(part, bound)
+
+    def _enter(self, code: Any, bound: frozenset[str]) -> None:
+        if isinstance(code, ModuleType):
+            self.project.add(code.__name__)
+        elif isinstance(code, type):
+            self.project.add(f"{code.__module__}.{code.__qualname__}")
+        for function in functions_in(code):
+            home = function.__globals__
+            if home is self.namespace or home.get("__name__") == "__main__":
+                self._call(function, bound)
+            else:
+                self._call_in(str(home.get("__name__")), function)
+
+    def _call_in(self, module: str, function: FunctionType) -> None:
+        # Its own uses too, because a lambda or a closure has no name in its module.
+        uses = _uses(function)
+        for path in (function.__code__.co_qualname, *uses.paths):
+            self.project.add(f"{module}.{path}")
+        for path in uses.imported_paths:
+            self.project.add(path)
+
+    def _call(self, function: FunctionType, bound: frozenset[str]) -> None:
+        if node := definition(function):
+            self._helpers.add(node)
+        self.follow(_uses(function), bound)
+
+
+def _uses(function: FunctionType) -> Uses:
+    return _analyse(function.__code__, definition(function))
+
+
+@lru_cache(maxsize=4096)
+def _analyse(code: CodeType, node: Definition | None) -> Uses:
+    if node is None:
+        return Uses(dict.fromkeys(global_names(code), frozenset()))
+    uses = scan_function(node)
+    uses.paths = {p: b for p, b in uses.paths.items() if p.split(".")[0] not in code.co_freevars}
+    return uses
+
+
+def _library(value: object) -> str:
+    if type(value) is ModuleType:
+        return value.__name__.partition(".")[0]
+    return str(type(value).__module__).partition(".")[0]
+
+
+def _search_path(source: Source, namespace: dict[str, Any]) -> list[str] | None:
+    """Say where a cell that extends `sys.path` finds modules, whether or not it has run yet."""
+    uses = source.uses
+    if not any(path.startswith("sys.path.") for path in (*uses.paths, *uses.imported_paths)):
+        return None
+    held = (namespace.get(name) for name in sorted(source.names))
+    named = [*sorted(uses.strings.texts), *(v for v in held if isinstance(v, str | PurePath))]
+    folders = [os.path.abspath(folder) for folder in named if os.path.isdir(folder)]
+    return [*folders, *_first_search_path.setdefault(source.digest, list(sys.path))]

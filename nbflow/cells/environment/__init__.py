@@ -1,0 +1,1 @@
+"""What a cell did outside the namespace: settings in libraries, and files."""

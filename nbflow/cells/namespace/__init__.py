@@ -1,0 +1,1 @@
+"""What a cell did to the namespace, and how that is put back."""

@@ -1,0 +1,145 @@
+"""Aliases across a replay: which parts of a step's values are objects that existed before it.
+
+Stored values are complete copies. Links are laid over them when they are restored, and only into
+an input that still is what the step found.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nbflow.cells.namespace.held import Held
+from nbflow.cells.namespace.parts import parts, shape
+from nbflow.cells.namespace.record import Changes, Input
+from nbflow.cells.namespace.refill import Swaps, can_refill, refill, rewire, swapped
+from nbflow.cells.namespace.views import View, find_views, is_data_array, view_of
+from nbflow.values.digest import digest
+
+Links = tuple[str, dict[str, tuple[list[int], list[int]]], list[View]]
+"""An entry's shape; by input, the positions of the shared parts here and there; and its views."""
+
+
+def find_links(
+    entries: Mapping[str, list[Any]], inputs: Mapping[str, list[Any]]
+) -> dict[str, Links]:
+    """The links of those entries that have any. Both arguments hold lists of parts."""
+    places = {name: _positions(found) for name, found in inputs.items() if found and entries}
+    views = find_views(entries, inputs)
+    links: dict[str, Links] = {}
+    for entry, found in entries.items():
+        here, shared = _positions(found), {}
+        for name, there in places.items():
+            if both := sorted(here.keys() & there.keys(), key=here.__getitem__):
+                shared[name] = ([here[key] for key in both], [there[key] for key in both])
+        if shared or entry in views:
+            links[entry] = (shape(found), shared, views.get(entry, []))
+    return links
+
+
+def inputs_of(links: Links) -> set[str]:
+    return {*links[1], *(name for _, (is_input, name, _), _, _ in links[2] if is_input)}
+
+
+def sharing(entries: Mapping[str, list[Any]]) -> list[list[str]]:
+    """Split entries into the smallest groups that have no part in common."""
+    groups: list[tuple[set[str], set[int]]] = []
+    for entry, found in entries.items():
+        names, ids = {entry}, set(map(id, found))
+        for other in [group for group in groups if not ids.isdisjoint(group[1])]:
+            groups.remove(other)
+            names, ids = names | other[0], ids | other[1]
+        groups.append((names, ids))
+    return [sorted(names) for names, _ in groups]
+
+
+def _positions(found: list[Any]) -> dict[int, int]:
+    return dict(zip(map(id, found), range(len(found)), strict=True))
+
+
+class Overlay:
+    """Matches loaded copies with live objects. Nothing live is touched until `apply`."""
+
+    def __init__(self, changes: Changes, namespace: dict[str, Any], *, rewinding: bool) -> None:
+        self.changes, self.namespace, self.rewinding = changes, namespace, rewinding
+        self.held = Held(namespace)
+        self.copies: dict[str, list[Any]] = {}
+        self.swaps: Swaps = {}
+        self._stale: dict[int, tuple[Any, Any]] = {}
+        self._views: list[tuple[Any, View]] = []
+        self._inputs: dict[str, list[Any]] = {}
+
+    def add(self, entry: str, copy: object, links: Links | None, token: str) -> None:
+        found = self.copies[entry] = parts(copy)
+        recorded, shared, views = links or (shape(found), {}, [])
+        # If loading gave the value another shape, only the first position still means anything.
+        known = found if recorded == shape(found) else found[:1]
+        mutated = entry in self.changes.mutated
+        if (mutated or self.rewinding) and (before := self.held.parts(entry, token)):
+            self._match_held(found, before, shared)
+        for name, (here, there) in shared.items():
+            self._match_input(name, known, here, there)
+        if mutated and found and found[0] is copy and not self.held.replaced(entry, token):
+            self._match(copy, self.namespace.get(entry), stale=True)
+        for name in inputs_of((recorded, shared, views)):
+            self._input(name)  # While it is still as it was.
+        self._views += [(known[view[0]], view) for view in views if view[0] < len(known)]
+
+    def apply(self) -> None:
+        """Point the copies at the live objects, and bring those up to date."""
+        # A view is checked against its host, so arrays are brought up to date first.
+        for key in [key for key, (live, _) in self._stale.items() if is_data_array(live)]:
+            refill(*self._stale.pop(key))
+        for copy, view in self._views:
+            self._match_view(copy, view)
+        if not self.swaps:
+            return
+        for copy in {id(part): part for found in self.copies.values() for part in found}.values():
+            if id(copy) not in self.swaps or id(copy) in self._stale:
+                rewire(copy, self.swaps)
+        for live, copy in self._stale.values():
+            refill(live, copy)
+
+    def result(self, copy: object) -> Any:
+        return swapped(copy, self.swaps) if self.swaps else copy
+
+    def _match(self, copy: object, live: object, *, stale: bool) -> None:
+        if id(copy) in self.swaps or copy is live or type(copy) is not type(live):
+            return
+        if stale and not can_refill(live, copy):
+            return
+        self.swaps[id(copy)] = live
+        if stale:
+            self._stale[id(copy)] = (live, copy)
+
+    def _match_input(self, name: str, found: list[Any], here: list[int], there: list[int]) -> None:
+        live, stale = self._input(name), self.changes.inputs[name].mutated
+        for mine, theirs in zip(here, there, strict=True):
+            if mine < len(found) and theirs < len(live):
+                self._match(found[mine], live[theirs], stale=stale)
+
+    def _match_held(self, found: list[Any], before: list[Any], shared: Any) -> None:
+        """Match with the very objects that the step left, whatever was done to them since."""
+        only_read = [name for name in shared if not self.changes.inputs[name].mutated]
+        foreign = set() if self.rewinding else {n for name in only_read for n in shared[name][0]}
+        before = before if len(before) == len(found) else before[:1]
+        for position, (copy, live) in enumerate(zip(found, before, strict=False)):
+            if position not in foreign:
+                self._match(copy, live, stale=True)
+
+    def _match_view(self, copy: object, view: View) -> None:
+        _, (is_input, name, position), offset, strides = view
+        hosts = self._input(name) if is_input else self.copies.get(name, [])
+        if id(copy) not in self.swaps and position < len(hosts):
+            self.swaps[id(copy)] = view_of(self.result(hosts[position]), copy, offset, strides)
+
+    def _input(self, name: str) -> list[Any]:
+        """The parts of a live input, or none if it is not what the step found."""
+        if name not in self._inputs:
+            self._inputs[name] = _parts_if_same(self.namespace.get(name), self.changes.inputs[name])
+        return self._inputs[name]
+
+
+def _parts_if_same(live: object, recorded: Input) -> list[Any]:
+    if digest(live) != recorded.digest:
+        return []
+    found = parts(live)
+    return found if shape(found) == recorded.shape else found[:1]

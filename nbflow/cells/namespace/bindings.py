@@ -1,0 +1,58 @@
+"""Which names a cell bound, including to the object that they held already."""
+
+import ast
+import re
+from typing import Any
+
+from nbflow.cells.analysis.source import Source
+from nbflow.cells.namespace.parts import parts
+from nbflow.values.plain import IMMUTABLE
+
+_BOOKKEEPING = re.compile(
+    r"In|Out|exit|quit|get_ipython|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code|__\w+__"
+)
+_BRANCHES = (ast.If, ast.ExceptHandler, ast.match_case)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def variables(namespace: dict[str, Any]) -> dict[str, Any]:
+    """The namespace without what IPython and Python keep there."""
+    names = [name for name in list(namespace) if type(name) is str]
+    return {name: namespace[name] for name in names if not _BOOKKEEPING.fullmatch(name)}
+
+
+def rebound_to_same(
+    source: Source, kept: dict[str, Any], inputs: dict[str, list[Any]]
+) -> tuple[list[str], list[str]]:
+    """Of the names that `kept` their object, those that were surely bound and those that may be."""
+    sure = _surely_bound(source.tree)
+    reachable = {id(found[0]) for found in inputs.values() if found}
+    candidates = [
+        name
+        for name, value in kept.items()
+        if name in source.binds and (id(value) in reachable or not _is_mutable(value))
+    ]
+    unsure = [name for name in candidates if name not in sure and name not in inputs]
+    return [name for name in candidates if name in sure], unsure
+
+
+def _is_mutable(value: object) -> bool:
+    """If so, and the cell could not reach it, no assignment in the cell can have yielded it."""
+    if type(value) in IMMUTABLE or callable(value):
+        return False
+    return issubclass(type(value), list | dict) or bool(parts(value))
+
+
+def _surely_bound(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.alias):
+        return {node.asname or node.name.partition(".")[0]}
+    if isinstance(node, _DEFINITIONS):
+        return {node.name}
+    if isinstance(node, ast.If):
+        body, otherwise = (set().union(*map(_surely_bound, b)) for b in (node.body, node.orelse))
+        return body & otherwise
+    if isinstance(node, (*_BRANCHES, ast.comprehension)):
+        return set()
+    return set().union(*map(_surely_bound, ast.iter_child_nodes(node)))

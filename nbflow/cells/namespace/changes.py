@@ -1,0 +1,131 @@
+"""What a step did to the namespace: compare it before and after, and store the difference."""
+
+import contextlib
+import operator
+import types
+from typing import Any
+
+from nbflow.cells.analysis.nested import secrets_in
+from nbflow.cells.analysis.reads import Reads
+from nbflow.cells.analysis.source import Source
+from nbflow.cells.namespace import bindings, imports, unwatched
+from nbflow.cells.namespace.held import Held
+from nbflow.cells.namespace.parts import parts, shape
+from nbflow.cells.namespace.record import Changes, Input, former
+from nbflow.cells.namespace.restoring import restore
+from nbflow.cells.namespace.saving import Saver
+from nbflow.values.blobs import Blobs
+from nbflow.values.classes import members
+from nbflow.values.digest import digest
+from nbflow.values.fingerprints.syntax import text_digest
+from nbflow.values.scope import Scope
+
+__all__ = ["Changes", "Snapshot", "restore"]
+
+
+class Snapshot:
+    """The namespace right before a step's body. Only what the cell reads is looked into."""
+
+    def __init__(self, namespace: dict[str, Any], source: Source, reads: Reads) -> None:
+        self.namespace, self.source, self.reads = namespace, source, reads
+        self.before = bindings.variables(namespace)
+        read = {name: self.before[name] for name in reads.digests if name in self.before}
+        self.parts = {name: parts(value) for name, value in read.items()}
+        self.progress = unwatched.progress(read)
+        Held(namespace)  # Lets go of what plain cells have rebound.
+
+    def changes(self, blobs: Blobs) -> Changes:
+        """Store what the body did, whether or not it finished."""
+        return _Comparison(self).record(blobs)
+
+
+class _Comparison:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.before = snapshot, snapshot.before
+        self.after = bindings.variables(snapshot.namespace)
+        self.kept = {n: v for n, v in self.after.items() if self.before.get(n, self) is v}
+        self.changes = Changes(deleted=[name for name in self.before if name not in self.after])
+        self.saver = Saver(self.changes, self.before, snapshot.parts, snapshot.reads.ignored)
+        self.changed: set[str] = set()
+
+    def record(self, blobs: Blobs) -> Changes:
+        self._find_mutations()
+        self._find_figures()
+        self._find_other_names()
+        self._find_bindings()
+        self.changes.unstored |= unwatched.advanced(self.snapshot.progress, self.kept)
+        for name in self.saver.link():
+            recorded, found = self.snapshot.reads.digests[name], self.snapshot.parts[name]
+            self.changes.inputs[name] = Input(recorded, shape(found), name in self.changed)
+        self.saver.save(blobs, self._scope(), self.snapshot.source)
+        return self.changes
+
+    def _find_mutations(self) -> None:
+        for name, then in self.snapshot.parts.items():
+            value, met = self.before[name], list[object]()
+            if not then and not issubclass(type(value), type):
+                continue
+            now, found = digest(value, met), parts(value)
+            # A part may have been replaced by an equal one, which other names share.
+            rewired = len(found) != len(then) or any(map(operator.is_not, found, then))
+            if now != self.snapshot.reads.digests[name] or rewired or unwatched.figures(then):
+                self._mutated(name, now, found, met)
+
+    def _mutated(self, name: str, now: str, found: list[Any], met: list[object]) -> None:
+        value = self.before[name]
+        self.changed.add(name)
+        if name in self.kept:
+            self.changes.digests[name] = now
+            self.changes.mutated.append(name)
+        if not issubclass(type(value), type):
+            self.saver.add(name if name in self.kept else former(name), value, found, met)
+        elif name in self.kept:
+            self.changes.classes.append(name)
+            self.saver.add(name, members(value, self.snapshot.namespace), [], met)
+
+    def _find_figures(self) -> None:
+        """A figure is restored as a new one, so every name for a part of it has to go along."""
+        figures = set().union(*(unwatched.figures(self.snapshot.parts[n]) for n in self.changed))
+        for name, value in self.kept.items() if figures else ():
+            skipped = name in self.changed or name in self.snapshot.reads.ignored
+            if not skipped and unwatched.shows(value, figures):
+                self._mutated(name, digest(value), parts(value), [])
+
+    def _find_other_names(self) -> None:
+        """Names that the cell did not use, for objects that it changed."""
+        changes = self.changes
+        changed = {id(self.kept[name]): name for name in changes.mutated}
+        for name, value in self.kept.items():
+            if id(value) in changed and name not in changes.digests:
+                changes.same[name] = changed[id(value)]
+                changes.digests[name] = changes.digests[changes.same[name]]
+                changes.mutated.append(name)
+
+    def _find_bindings(self) -> None:
+        source, changes = self.snapshot.source, self.changes
+        kept = {name: value for name, value in self.kept.items() if name not in changes.digests}
+        sure, changes.unsure = bindings.rebound_to_same(source, kept, self.snapshot.parts)
+        again = {*sure, *changes.unsure}
+        bound = {n: v for n, v in self.after.items() if n not in self.kept or n in again}
+        changes.imports = imports.imported(source.tree, bound)
+        changes.modules = imports.submodules(source.tree)
+        for name, value in bound.items():
+            met: list[object] = []
+            changes.digests[name] = digest_as_read(value, met)
+            if name not in changes.imports:
+                self.saver.add(name, value, parts(value), met)
+
+    def _scope(self) -> Scope:
+        changes, snapshot = self.changes, self.snapshot
+        own = {*changes.digests, *changes.deleted} - {*changes.classes, *changes.same}
+        secrets = list(snapshot.reads.secrets)
+        for name in changes.digests:
+            with contextlib.suppress(Exception):  # What cannot be iterated cannot be stored either.
+                secrets += secrets_in([self.after[name]])
+        return Scope(snapshot.namespace, snapshot.source.filename, own, secrets)
+
+
+def digest_as_read(value: Any, met: list[object]) -> str:
+    """The digest that `reads` gives a variable, so that the two can be compared."""
+    is_module = issubclass(type(value), types.ModuleType)
+    return text_digest("module", value.__name__) if is_module else digest(value, met)

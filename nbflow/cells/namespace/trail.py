@@ -1,0 +1,117 @@
+"""Which step left each variable as it is in this kernel, so that cells are idempotent.
+
+A step that meets a value left by itself or by a later step is judged on the value that was there
+before. Only when it is about to execute is that earlier value really brought back.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from nbflow.cells.namespace.changes import digest_as_read
+from nbflow.core.errors import ValueUnavailable
+from nbflow.core.place import Place
+
+UNKNOWN = "?"  # the digest of a value that no step looked at before one replaced it
+
+Digests = dict[str, str]
+Restore = Callable[[], None]
+
+
+@dataclass
+class Version:
+    digest: str | None  # None: the name is unbound
+    restore: Restore | None = None
+
+
+@dataclass
+class Mark:
+    step: str
+    before: Version
+    after: Version
+
+
+class Trail:
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        self._marks: dict[str, list[Mark]] = {}  # by variable, oldest first
+        self._seen: Digests = {}  # what a step last read, since a plain cell last bound it
+        self._order: list[str] = []  # steps from top to bottom, as far as this kernel can tell
+
+    def tracked(self) -> set[str]:
+        return self._marks.keys() | self._seen.keys()
+
+    def forget(self, names: Iterable[str]) -> None:
+        """These were bound outside a step, which makes them new input."""
+        for name in names:
+            self._marks.pop(name, None)
+            self._seen.pop(name, None)
+
+    def arrive(self, step: str, place: Place) -> None:
+        if step not in self._order:
+            met = [self._order.index(name) for name in place.met if name in self._order]
+            self._order.insert(max(met, default=-1) + 1, step)
+        known = [name for _, name in place.outline if name in self._order]
+        saved = iter(known)
+        self._order = [next(saved) if name in known else name for name in self._order]
+
+    def _undone(self, step: str, name: str) -> list[Mark]:
+        """The marks that this step and later ones have put on top of a variable."""
+        marks, position = self._marks.get(name, []), self._order.index(step)
+        start = len(marks)
+        while start and self._order.index(marks[start - 1].step) >= position:
+            start -= 1
+        return marks[start:]
+
+    def earlier(self, step: str, digests: Digests, names: Collection[str]) -> dict[str, Version]:
+        """The versions that this step should see, where they are not the live ones."""
+        found = {}
+        for name in digests.keys() | {name for name in names if name not in self._namespace}:
+            live = digests.get(name)
+            if (marks := self._marks.get(name)) and marks[-1].after.digest != live:
+                del self._marks[name]  # changed outside a step
+            undone = self._undone(step, name)
+            if undone and undone[0].before.digest != live:
+                found[name] = undone[0].before
+            elif live is not None and name not in self._marks:
+                self._seen[name] = live
+        return found
+
+    def rewind(self, step: str, versions: dict[str, Version]) -> list[str]:
+        """Brings those versions back. Returns the names for which that is not possible."""
+        if lost := [n for n, v in versions.items() if v.digest is not None and not v.restore]:
+            return lost
+        for name, version in versions.items():
+            if self._bring_back(name, version):
+                del self._marks[name][-len(self._undone(step, name)) :]
+            else:
+                lost.append(name)
+        return lost
+
+    def _bring_back(self, name: str, version: Version) -> bool:
+        if version.restore is None:
+            self._namespace.pop(name, None)
+            return True
+        try:
+            version.restore()
+        except ValueUnavailable:
+            return False
+        return version.digest in (UNKNOWN, digest_as_read(self._namespace[name], []))
+
+    def leave(self, step: str, name: str, after: Version, before: Version) -> None:
+        """Notes what a step left. `before` is the live value that it replaced."""
+        undone, marks = self._undone(step, name), self._marks.setdefault(name, [])
+        if undone:
+            before = undone[0].before
+            del marks[-len(undone) :]
+        elif marks:
+            before = marks[-1].after
+        elif before.digest == UNKNOWN and name in self._seen:
+            before = Version(self._seen[name], before.restore)
+        marks.append(Mark(step, before, after))
+
+    def maker(self, step: str, name: str) -> str | None:
+        """The earlier step that left this variable, if one did."""
+        marks = self._marks.get(name, [])
+        earlier = marks[: len(marks) - len(self._undone(step, name))]
+        return earlier[-1].step if earlier else None

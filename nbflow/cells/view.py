@@ -1,0 +1,51 @@
+"""What a cell reads, as it was before that cell and later ones changed it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from nbflow.cells.analysis.reads import Reads, reads
+from nbflow.cells.analysis.source import Source
+from nbflow.cells.session import Session
+from nbflow.core import events as ev
+from nbflow.core.errors import Refused
+
+
+class View:
+    def __init__(
+        self, session: Session, name: str, sources: Sequence[Source], ignore: Collection[str] = ()
+    ) -> None:
+        self._session, self._name = session, name
+        self._sources, self._ignore = sources, ignore
+        self.look()
+
+    def look(self) -> None:
+        first, *others = self._sources
+        namespace = self._session.shell.user_ns
+        self.reads: Reads = reads(first, namespace, self._ignore)
+        for source in others:  # evaluated after the first, so they see what it binds
+            more = reads(source, namespace, first.binds - first.names)
+            self.reads = replace(
+                self.reads,
+                digests=self.reads.digests | more.digests,
+                code=self.reads.code | more.code,
+                secrets=self.reads.secrets + more.secrets,
+            )
+        names = first.names.difference(self._ignore)
+        self.earlier = self._session.trail.earlier(self._name, self.reads.digests, names)
+
+    def fingerprint(self) -> ev.Fingerprint:
+        digests = self.reads.digests | {name: v.digest for name, v in self.earlier.items()}
+        code = {ev.CODE: "+".join(source.digest for source in self._sources)}
+        return code | {n: d for n, d in digests.items() if d is not None} | self.reads.code
+
+    def rewind(self) -> None:
+        trail = self._session.trail
+        while self.earlier:  # a rewound helper may lead to further values
+            for name in trail.rewind(self._name, self.earlier):
+                step = trail.maker(self._name, name)
+                cell = f'step "{step}"' if step else self._session.maker(name)
+                raise Refused(
+                    f'"{self._name}" did not run: it or a later step has changed "{name}", and '
+                    f"the earlier value is gone. Run {cell} and the cells below it first."
+                )
+            self.look()
