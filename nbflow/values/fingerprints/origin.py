@@ -53,5 +53,5 @@ def _is_own_module(module: ModuleType) -> bool:
 @cache
 def _library_folders() -> frozenset[Path]:
     folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    folders += [site.getusersitepackages(), os.path.dirname(os.path.dirname(__file__))]
+    folders += [site.getusersitepackages(), os.path.abspath(f"{__file__}/../../..")]
     return frozenset(Path(os.path.realpath(folder)) for folder in folders)
