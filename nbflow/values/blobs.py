@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import xxhash
 
@@ -17,6 +18,7 @@ Buffer = bytes | bytearray | memoryview
 MAP_FROM = 1 << 20
 # Each map keeps a file descriptor, and some systems allow a process only 256.
 MOST_MAPS = 128
+_STRIDE = 1 << 22
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
@@ -76,12 +78,23 @@ class Blobs:
         descriptor, partial = tempfile.mkstemp(dir=self.folder, prefix="partial-")
         try:
             with open(descriptor, "wb") as file:
-                file.writelines(pieces)
+                for piece in pieces:
+                    _stream(file, memoryview(piece))
                 file.flush()
                 os.fsync(descriptor)
             os.replace(partial, self.folder / key)
         finally:
             Path(partial).unlink(missing_ok=True)
+
+
+def _stream(file: BinaryIO, data: memoryview) -> None:
+    """Write, and have the disk start on each part instead of idling until the sync."""
+    for start in range(0, len(data), _STRIDE):
+        if file.write(data[start : start + _STRIDE]) == _STRIDE and hasattr(os, "posix_fadvise"):
+            with contextlib.suppress(OSError):  # Linux takes this hint as "write it out now".
+                os.posix_fadvise(
+                    file.fileno(), file.tell() - _STRIDE, _STRIDE, os.POSIX_FADV_DONTNEED
+                )
 
 
 def _read(path: Path) -> memoryview:

@@ -17,7 +17,7 @@ OWN_FILE_FROM = 1 << 15
 # A shorter one would turn up by chance in any data.
 SHORTEST_SECRET = 4
 _WRITERS = 4
-_MOST_PENDING = 1 << 27  # Bytes that may be copies, and so count as extra memory.
+_MOST_PENDING = 1 << 27  # Bytes of copies, which count as extra memory.
 
 
 class Unstorable(NbflowError):
@@ -56,15 +56,18 @@ class Chunks:
         if any(secret.search(data) for secret in self.secrets):
             raise Unstorable("holds the text of a secret")
 
-    def add(self, *pieces: Buffer, text: bool = True) -> object:
-        """Something that unpickles as a writable buffer of these bytes, joined."""
+    def add(self, *pieces: Buffer, text: bool = True, copied: bool = True) -> object:
+        """Something that unpickles as a writable buffer of these bytes, joined.
+
+        Pieces that were not `copied` are the value's own memory, so any amount may wait its turn.
+        """
         for piece in pieces if text else ():
             self.check(piece)
         size = sum(map(len, pieces))
         if size < OWN_FILE_FROM:
             return bytearray().join(pieces)
         self.keys.append(checksum(*pieces))
-        self._write(pieces, size)
+        self._write(pieces, size if copied else 0)
         return Call(fetch, self.keys[-1])
 
     def __enter__(self) -> Self:
@@ -77,9 +80,9 @@ class Chunks:
         for write, _ in self._writes if kind is None else ():
             write.result()
 
-    def _write(self, pieces: tuple[Buffer, ...], size: int) -> None:
+    def _write(self, pieces: tuple[Buffer, ...], cost: int) -> None:
         """In the background, so that the disk is busy while the next column is prepared."""
         self._writers = self._writers or ThreadPoolExecutor(_WRITERS, "nbflow-blobs")
-        self._writes.append((self._writers.submit(self.blobs.put, *pieces), size))
-        while len(self._writes) > 1 and sum(n for _, n in self._writes) > _MOST_PENDING:
+        self._writes.append((self._writers.submit(self.blobs.put, *pieces), cost))
+        while cost and len(self._writes) > 1 and sum(n for _, n in self._writes) > _MOST_PENDING:
             self._writes.popleft()[0].result()

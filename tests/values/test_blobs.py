@@ -20,6 +20,14 @@ def test_writing_to_a_buffer_leaves_the_blob_as_it_is(blobs, data):
     assert blobs.get(key) == data
 
 
+@pytest.mark.parametrize("hints", [True, False])
+def test_long_pieces_are_joined_with_or_without_hints_to_the_disk(blobs, monkeypatch, hints):
+    if not hints:
+        monkeypatch.delattr(os, "posix_fadvise", raising=False)
+    pieces = [b"head", os.urandom(9_000_001), b"", b"tail"]
+    assert bytes(blobs.get(blobs.put(*pieces))) == b"".join(pieces)
+
+
 def test_the_folder_appears_with_the_first_blob(blobs):
     assert list(blobs.scan()) == [] and not blobs.folder.exists()
     assert blobs.get(blobs.put(b"")) == b""
