@@ -3,20 +3,17 @@
 Stored values name the `make_` functions, so their names and arguments are part of the format.
 """
 
-import pickle
 import sys
 from typing import Any
 
-from nbflow.values import polars_columns
+from nbflow.values import compact, objects, polars_columns
 from nbflow.values.blobs import Buffer
 from nbflow.values.chunks import OWN_FILE_FROM, Call, Chunks, Reduced
 from nbflow.values.kinds import is_a
-from nbflow.values.plain import IMMUTABLE
 
 # pandas warns about a frame of over 100 separate columns, and is slow on one.
 _JOIN_FROM = 64
 _BY_BLOCK_FROM = 1000
-_SAMPLE = 20_000
 
 
 class _Pieces:
@@ -43,14 +40,24 @@ def reduce_table(value: Any, chunks: Chunks) -> Reduced | None:
 
 def _ndarray(array: Any, chunks: Chunks) -> Reduced | None:
     if array.dtype.hasobject:
-        return _objects(array, chunks) if array.dtype.kind == "O" else None
+        return objects.reduce_objects(array, chunks) if array.dtype.kind == "O" else None
     if not array.nbytes:
         return None
+    text = array.dtype.kind in "SUV" or array.itemsize == 1
+    if array.dtype.kind in "iu" and array.size >= compact.FROM_ROWS and not text:
+        bits = compact.narrower(int(array.min()), int(array.max()), 8 * array.itemsize)
+        if bits and not array.dtype.metadata:
+            narrow = _raw(array.astype(f"int{bits}"), chunks, text=False, copied=True)
+            return make_widened, (Call(make_array, *narrow), array.dtype.str)
+    return make_array, _raw(array, chunks, text=text, copied=False)
+
+
+def _raw(array: Any, chunks: Chunks, *, text: bool, copied: bool) -> tuple[object, ...]:
     order = "F" if array.flags.f_contiguous and array.ndim > 1 else "C"
-    data = array.ravel(order).view("u1").data
-    chunk = chunks.add(data, text=array.dtype.kind in "SUV" or array.itemsize == 1)
+    flat = array.ravel(order)
+    chunk = chunks.add(flat.view("u1").data, text=text, copied=copied or flat.flags.owndata)
     dtype = array.dtype if array.dtype.kind == "V" or array.dtype.metadata else array.dtype.str
-    return make_array, (chunk, dtype, array.shape, order)
+    return chunk, dtype, array.shape, order
 
 
 def make_array(data: Buffer, dtype: Any, shape: tuple[int, ...], order: Any) -> Any:
@@ -60,22 +67,8 @@ def make_array(data: Buffer, dtype: Any, shape: tuple[int, ...], order: Any) -> 
     return array.copy(order) if array.nbytes < OWN_FILE_FROM else array
 
 
-def _objects(array: Any, chunks: Chunks) -> Reduced | None:
-    items = array.ravel().tolist() if array.nbytes >= OWN_FILE_FROM else []
-    if not items or not set(map(type, items)) <= IMMUTABLE:
-        return None
-    sink, sample = _Pieces(), items[:: 1 + len(items) // _SAMPLE]
-    pickler = pickle.Pickler(sink, protocol=5)
-    # Looking for repeats takes most of the time, and is wasted on a column that has few.
-    pickler.fast = len(set(map(id, sample))) > 0.9 * len(sample)
-    pickler.dump(items)
-    return make_objects, (Call(pickle.loads, chunks.add(*sink.pieces)), array.shape)
-
-
-def make_objects(items: list[object], shape: tuple[int, ...]) -> Any:
-    import numpy
-
-    return numpy.fromiter(items, object, len(items)).reshape(shape)
+def make_widened(array: Any, dtype: str) -> Any:
+    return array.astype(dtype)
 
 
 def _values(column: Any) -> object:
@@ -157,10 +150,38 @@ def make_index(array: Any, name: Any) -> Any:
 
 def _arrow_column(column: Any, chunks: Chunks) -> Reduced:
     pyarrow = sys.modules["pyarrow"]
+    if coded := _coded(column):
+        return make_arrow_repeated, coded
     table, sink = pyarrow.table([column], names=[""]), _Pieces()
     with pyarrow.ipc.new_stream(pyarrow.PythonFile(sink, "w"), table.schema) as writer:
         writer.write_table(table)
-    return make_arrow_column, (chunks.add(*sink.pieces),)
+    return make_arrow_column, (chunks.add(*sink.pieces, copied=False),)
+
+
+def _coded(column: Any) -> tuple[Any, Any] | None:
+    """The few texts that fill the column, and which is where."""
+    if len(column) < compact.FROM_ROWS or str(column.type) not in ("string", "large_string"):
+        return None
+    pyarrow = sys.modules["pyarrow"]
+    whole = pyarrow.table([column], names=[""]).column(0)
+    sample = [chunk for window in compact.windows(len(whole)) for chunk in whole[window].chunks]
+    if not compact.repeats(len(pyarrow.chunked_array(sample).unique())):
+        return None
+    try:
+        coded = whole.dictionary_encode().chunks  # They all have the same dictionary.
+    except pyarrow.ArrowCapacityError:
+        return None
+    texts = coded[0].dictionary
+    if 2 * len(texts) > len(whole):  # The sample misled.
+        return None
+    codes = pyarrow.chunked_array([chunk.indices for chunk in coded])
+    return texts, codes.cast(f"int{compact.bits(0, len(texts))}")
+
+
+def make_arrow_repeated(texts: Any, codes: Any) -> Any:
+    import pyarrow
+
+    return pyarrow.chunked_array([texts.take(chunk) for chunk in codes.chunks])
 
 
 def make_arrow_column(data: Buffer) -> Any:

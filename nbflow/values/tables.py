@@ -5,10 +5,12 @@ from typing import Any
 
 import xxhash
 
+from nbflow.values.compact import join_texts
 from nbflow.values.kinds import attributes, is_a
 from nbflow.values.plain import hash_plain
 
 _BLOCK = 1 << 16
+_OBJECTS = 1 << 12  # Few enough to stay in the processor's cache for several passes.
 
 
 def contents(value: Any) -> list[object] | None:
@@ -37,14 +39,20 @@ def _numpy(array: Any) -> object:
         return [(name, _numpy(array[name])) for name in array.dtype.names]
     if array.dtype.kind in "OT":
         items = array.ravel()
-        blocks = (items[start : start + _BLOCK].tolist() for start in range(0, len(items), _BLOCK))
-        return (str(array.dtype), array.shape, *(hash_plain(block) or block for block in blocks))
+        blocks = (items[n : n + _OBJECTS].tolist() for n in range(0, len(items), _OBJECTS))
+        return (str(array.dtype), array.shape, *map(_objects, blocks))
     hasher = xxhash.xxh3_128()
     rows = array.reshape(-1) if array.flags.c_contiguous else array
     step = max(1, _BLOCK * len(rows) // max(1, rows.size))
     for start in range(0, len(rows), step):
         hasher.update(_canonical(rows[start : start + step].ravel()))
     return f"{array.dtype.str} {array.shape} {hasher.hexdigest()}"
+
+
+def _objects(block: list[Any]) -> object:
+    if data := join_texts(block):
+        return xxhash.xxh3_128_hexdigest(data)
+    return hash_plain(block) or block
 
 
 def _canonical(block: Any) -> Any:

@@ -15,8 +15,10 @@ from values import samples
 
 from nbflow.core.errors import UsageError, ValueUnavailable
 from nbflow.values.blobs import Blobs
+from nbflow.values.compact import FROM_ROWS
 from nbflow.values.digest import digest
 from nbflow.values.missing import Missing
+from nbflow.values.scope import Scope
 from nbflow.values.store import Stored, Unstorable, load, register_codec, save
 
 
@@ -79,6 +81,62 @@ def test_an_unchanged_column_is_stored_once_wherever_it_is_nested(blobs, library
     second = save({"in": samples.Point(wider, set())}, blobs)
     assert len(set(second.blobs) - set(first.blobs)) == 1
     assert save(load(first, blobs), blobs).blobs == first.blobs
+
+
+def long(items):
+    """The last item comes once, where no sample looks."""
+    return items[:-1] * FROM_ROWS + items[-1:]
+
+
+WORDS = long(["a word", "", None, "caf\xe9\0" * 9, "rare"])
+
+
+@pytest.mark.parametrize(
+    ("make", "bytes_a_row"),
+    [
+        (lambda: np.array(long([-128, 127, 0])), 1),
+        (lambda: np.array(long([-128, 127, 128]), ">i8"), 2),
+        (lambda: np.array(long([0, 1, 2**64 - 1]), "u8"), 8),
+        (lambda: np.ones((FROM_ROWS, 2), "u4", order="F"), 2),
+        (lambda: pd.Series(long([1, None, -300]), dtype="Int64"), 3),
+        (lambda: pd.Series(WORDS, dtype="string[pyarrow]")[3:], 1),
+        (lambda: pd.Series(long([1, 1.0, True, None, "\ud800", b""]), dtype=object), 1),
+        (lambda: pa.array(WORDS), 1),
+        (lambda: pa.chunked_array([[], WORDS[:7], [], WORDS[7:]], pa.string()), 1),
+        (lambda: pa.nulls(FROM_ROWS, pa.string()), 1),
+        (lambda: pl.Series("words", WORDS), 1),
+        (lambda: pl.Series("numbers", long([1, None, -300])), 2),
+        (lambda: pl.Series("none", [None] * FROM_ROWS, pl.Int64), 1),
+    ],
+)
+def test_a_compact_column_comes_back_exactly_and_is_stored_once(blobs, make, bytes_a_row):
+    value = make()
+    stored = save(value, blobs)
+    back = load(stored, blobs)
+    assert type(back) is type(value) and digest(back) == digest(value)
+    if isinstance(value, np.ndarray):
+        assert back.strides == value.strides and back.flags.writeable
+    assert sum(size for _, size, _ in blobs.scan()) < (bytes_a_row + 0.25) * len(value)
+    assert save(back, blobs).blobs == stored.blobs
+
+
+@pytest.mark.parametrize("odd", ["", "\ud800", "a\0b", None, 1.5, np.str_("a"), ["a"]])
+def test_one_odd_item_among_distinct_texts_comes_back_exactly(blobs, odd):
+    texts = np.array([f"text {n}" for n in range(5 * FROM_ROWS)], object)
+    texts[-2] = odd
+    back = round_trip(texts, blobs)
+    assert back.tolist() == texts.tolist() and type(back[-2]) is type(odd)
+
+
+def test_texts_are_digested_with_their_bounds_and_types():
+    pairs = [["a", "b"], ["ab", ""], ["a\0", "b"], ["a", "\0b"], ["a", np.str_("b")]]
+    assert len({digest(np.array(pair, object)) for pair in pairs}) == len(pairs)
+
+
+@pytest.mark.parametrize("make", [pa.array, pl.Series, lambda texts: np.array(texts, object)])
+def test_a_secret_is_found_in_a_compact_column(blobs, make):
+    with pytest.raises(Unstorable, match="secret"):
+        save(make(WORDS), blobs, Scope({}, secrets=["rare"]))
 
 
 def test_a_fitted_model_predicts_as_before(blobs):
