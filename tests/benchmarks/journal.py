@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
+from timing import table
 
 from nbflow.core import events as ev
 from nbflow.journal import Journal, disk, open_journal
@@ -131,20 +132,22 @@ def waiting_runs(folder: Path, runs: int, steps: int) -> Journal:
     return journal
 
 
+def measurements(folder: Path) -> Iterator[tuple[str, str]]:
+    commit, bare = commit_and_bare_append(folder)
+    yield "bare synced append", f"{bare * 1e6:.0f} µs"
+    yield "commit", f"{commit * 1e6:.0f} µs, {commit / bare:.2f}x the bare append"
+    for n in (1, 4):
+        yield f"three-step runs, {n} at a time", f"{runs_per_second(folder, n):.0f} runs/s"
+    for n in (2_000, 20_000):
+        took = cold(long_run(folder, n), "read('run')")
+        yield f"new process reads {n:,} events", f"{took:.3f} s"
+    took = cold(waiting_runs(folder, 10_000, 49), "pending()")
+    yield "new process lists 10,000 waits among a million events", f"{took:.3f} s"
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        commit, bare = commit_and_bare_append(folder)
-        print("| Journal | Measured |\n| --- | --- |")
-        print(f"| bare synced append | {bare * 1e6:.0f} µs |")
-        print(f"| commit | {commit * 1e6:.0f} µs, {commit / bare:.2f}x the bare append |")
-        for n in (1, 4):
-            print(f"| three-step runs, {n} at a time | {runs_per_second(folder, n):.0f} runs/s |")
-        for n in (2_000, 20_000):
-            took = cold(long_run(folder, n), "read('run')")
-            print(f"| new process reads {n:,} events | {took:.3f} s |")
-        took = cold(waiting_runs(folder, 10_000, 49), "pending()")
-        print(f"| new process lists 10,000 waits among a million events | {took:.3f} s |")
+    with tempfile.TemporaryDirectory() as folder:
+        table(["Journal", "Measured"], measurements(Path(folder)))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 nbflow's figures are for the whole path of a step, with digests, syncs and verification.
 """
 
+import builtins
+import functools
 import gc
 import logging
 import os
@@ -21,6 +23,7 @@ import pandas as pd
 import polars as pl
 import psutil
 from IPython.core.interactiveshell import InteractiveShell
+from timing import table
 from traitlets.config import Config
 
 from nbflow.cells.analysis.reads import reads
@@ -29,9 +32,11 @@ from nbflow.cells.namespace.changes import Changes, Snapshot, restore
 from nbflow.values.blobs import Blobs
 
 ROWS, ROUNDS = 5_000_000, 3
+PATIENCE = 4  # Seconds. A tool that has taken so long on a value gets no further round.
 CURRENT: list[Any] = []  # The peers get the value from here, so that they do not hash an argument.
 
 
+@functools.cache
 def mixed_columns() -> dict[str, Any]:
     chance = np.random.default_rng(0)
     cities = np.array([f"city number {n}" for n in range(1000)], object)
@@ -131,6 +136,7 @@ def marimo_times(shell: InteractiveShell, folder: str) -> tuple[float, float]:
     import marimo
 
     logging.getLogger("marimo").setLevel(logging.ERROR)
+    vars(sys.modules["__main__"])["__builtins__"] = vars(builtins)  # marimo expects a dict.
 
     @marimo.persistent_cache(save_path=folder)
     def cached(attempt: int) -> Any:
@@ -149,24 +155,24 @@ def bare_write(size: int) -> float:
         return seconds(lambda: (file.writelines([data] * (size >> 20)), os.fsync(file.fileno())))
 
 
-def compare(shell: InteractiveShell, name: str) -> str:
+def compare(shell: InteractiveShell, name: str) -> list[str]:
     CURRENT[:] = [VALUES[name]()]
     with tempfile.TemporaryDirectory() as folder:
         steps = Steps(shell, folder, current=current)
         memory, size = extra_memory(steps.record), steps.size()
     rounds: dict[Any, list[Any]] = {nbflow_times: [], joblib_times: [], marimo_times: []}
     for tool in [*rounds] * ROUNDS:
-        with tempfile.TemporaryDirectory() as folder:
-            rounds[tool].append(tool(shell, folder))
+        if sum(map(sum, rounds[tool])) < PATIENCE:
+            with tempfile.TemporaryDirectory() as folder:
+                rounds[tool].append(tool(shell, folder))
     cells = []
     for phase in (0, 1):
         ours, *peers = (statistics.median(t[phase] for t in times) for times in rounds.values())
         cells += [" / ".join(f"{t:.2f}" for t in (ours, *peers)), f"{min(peers) / ours:.1f}x"]
-    costs = f"{size / 1e6:.0f} | {bare_write(size):.2f} | {memory / 1e6:.0f}"
-    return f"| {name} | {' | '.join(cells)} | {costs} |"
+    return [name, *cells, f"{size / 1e6:.0f}", f"{bare_write(size):.2f}", f"{memory / 1e6:.0f}"]
 
 
-def growth(shell: InteractiveShell, name: str, add: str) -> str:
+def growth(shell: InteractiveShell, name: str, add: str) -> tuple[str, str]:
     CURRENT[:] = [VALUES[name]()]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as other:
         steps = Steps(shell, folder, current=current)
@@ -178,35 +184,35 @@ def growth(shell: InteractiveShell, name: str, add: str) -> str:
         final = Steps(shell, other, current=current)
         final.record()
         ratio = steps.size() / final.size()
-    return f"| Ten steps add a column, {name} | {ratio:.2f}x the final frame, {each:.2f} s each |"
+    return f"Ten steps add a column, {name}", f"{ratio:.2f}x the final frame, {each:.2f} s each"
 
 
-def overhead(shell: InteractiveShell) -> Iterator[str]:
+def overhead(shell: InteractiveShell) -> Iterator[tuple[str, str]]:
     large = {"frame": pandas_frame(), "table": VALUES["dict of a million entries"]()}
     for label, names in (("alone", {}), ("beside a large frame and dict", large)):
         with tempfile.TemporaryDirectory() as folder:
             steps = Steps(shell, folder, n=0, **names)
             total = seconds(lambda steps=steps: [steps.record("n += 1") for _ in range(500)])
-        yield f"| A trivial step, {label} | {total / 500 * 1e3:.2f} ms |"
+        yield f"A trivial step, {label}", f"{total / 500 * 1e3:.2f} ms"
 
 
 def main(names: list[str] | None = None) -> None:
+    gc.freeze()  # Or each collection before a timing would walk all that was imported.
     main_module = sys.modules["__main__"]
     shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
     sys.modules["__main__"] = main_module
     tools = "nbflow / joblib / marimo"
-    costs = "Stored, MB | Bare synced write, s | Extra memory, MB"
-    print(f"| Value | Record, s: {tools} | Lead | Restore, s: {tools} | Lead | {costs} |")
-    print("| --- " * 8 + "|")
-    for name in VALUES:
-        if not names or any(word in name for word in names):
-            print(compare(shell, name), flush=True)
+    times = [f"Record, s: {tools}", "Lead", f"Restore, s: {tools}", "Lead"]
+    costs = ["Stored, MB", "Bare synced write, s", "Extra memory, MB"]
+    chosen = [name for name in VALUES if not names or any(word in name for word in names)]
+    table(["Value", *times, *costs], [compare(shell, name) for name in chosen])
     if not names:
-        print("\n| Work | Result |\n| --- | --- |")
-        print(growth(shell, "pandas, mixed columns", "value['c{0}'] = value['x'] + {0}.5"))
-        add = "value = value.with_columns(c{0}=value['x'] + {0}.5)"
-        print(growth(shell, "polars, mixed columns", add))
-        print(*overhead(shell), sep="\n")
+        additions = {
+            "pandas, mixed columns": "value['c{0}'] = value['x'] + {0}.5",
+            "polars, mixed columns": "value = value.with_columns(c{0}=value['x'] + {0}.5)",
+        }
+        grown = [growth(shell, name, add) for name, add in additions.items()]
+        table(["Work", "Result"], [*grown, *overhead(shell)])
 
 
 if __name__ == "__main__":
