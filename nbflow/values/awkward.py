@@ -13,6 +13,7 @@ import typing
 import warnings
 from typing import Any
 
+from nbflow.values.bound import VIEWS, owner
 from nbflow.values.chunks import Reduced
 
 _CACHED = type(functools.cache(len))
@@ -22,6 +23,10 @@ def reduce_awkward(value: Any) -> Reduced | None:
     kind = type(value)
     if kind is re.Match:
         return _match(value)
+    if kind in (typing.ParamSpec, typing.TypeVarTuple) and value.__module__ == "__main__":
+        return make_type_variable, (kind, value.__name__)
+    if kind in VIEWS:
+        return VIEWS[kind], (owner(value),)
     # Python 3.13 moved these classes to a module that earlier versions lack.
     if issubclass(kind, pathlib.PurePath) and kind.__module__ == "pathlib._local":
         return make_path, (kind.__name__, str(value))
@@ -47,13 +52,15 @@ def reduce_named(value: Any) -> Reduced | None:
         return make_cached, (value.__wrapped__, value.cache_parameters())
     if type(value) is typing.NewType:
         return make_new_type, (value.__name__, value.__supertype__, value.__module__)
-    if isinstance(value, types.FunctionType) and (cases := dispatch_cases(value)):
+    if cases := dispatch_cases(value):
         return make_dispatcher, (cases,)
     return None
 
 
-def dispatch_cases(function: types.FunctionType) -> dict[type, Any] | None:
+def dispatch_cases(function: object) -> dict[type, Any] | None:
     """The implementations of a `functools.singledispatch` function."""
+    if type(function) is not types.FunctionType:
+        return None
     dispatches = function.__code__.co_qualname.startswith("singledispatch.")
     return dict(vars(function).get("registry", {})) if dispatches else None
 
@@ -94,6 +101,12 @@ def make_new_type(name: str, supertype: Any, module: str) -> Any:
     make: Any = typing.NewType
     made = make(name, supertype)
     made.__module__ = module
+    return made
+
+
+def make_type_variable(kind: Any, name: str) -> Any:
+    made = kind(name)
+    made.__module__ = "__main__"
     return made
 
 

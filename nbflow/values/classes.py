@@ -5,6 +5,8 @@ done for a statement that calls nothing but such declarations, so that no effect
 other class is pickled member by member.
 """
 
+import __future__
+
 import ast
 import enum
 import functools
@@ -50,7 +52,8 @@ def reduce_class(kind: type, filename: str, namespace: dict[str, Any]) -> Reduce
         return None
     needs = {name: namespace[name] for name in sorted(used - {kind.__name__}) if name in namespace}
     text = functions.statement_at(filename, found[0].lineno)
-    lazy = any(isinstance(s, ast.ImportFrom) and s.module == "__future__" for s in cell)
+    # The import binds this name, and IPython applies it to all later cells too.
+    lazy = namespace.get("annotations") is __future__.annotations
     arguments = (Call(current_scope), text, kind.__name__, needs, lazy)
     state = (Call(current_scope), _assigned(kind, namespace))
     return make_class, arguments, state, None, None, assign_members

@@ -41,8 +41,9 @@ def contents(value: Any) -> list[object]:
         return ["live", constant]
     if figure := figures.figure_of(value):
         return figures.contents(value, figure)
-    found = tables.contents(value) or _wrapper(value) or _standard(value) or _restless(value)
-    return found or _reduced(value)
+    if table := tables.contents(value):
+        return [*table, kind] if is_own(kind) else table
+    return _wrapper(value) or _standard(value) or _restless(value) or _reduced(value)
 
 
 def code_name(code: Any) -> str:

@@ -17,6 +17,7 @@ _PLOTTED = {
     "AxesImage": ("get_array",),
     "Text": ("get_text",),
 }
+_RECOLOURING = ("changed", "update_normal")
 
 
 def figure_of(value: Any) -> Any:
@@ -67,6 +68,19 @@ def reduce_figure(figure: Any) -> tuple[Any, ...]:
     make, arguments, state = figure.__reduce_ex__(5)[:3]
     state.pop("_restore_to_pylab", None)
     return make, arguments, state, None, None, revive_figure
+
+
+def reduce_callbacks(registry: Any) -> tuple[Any, ...]:
+    """Keep the calls that tie a colour bar to its image and norm, which matplotlib would drop."""
+    kept = object.__new__(type(registry))
+    vars(kept).update(vars(registry))
+    kept._pickled_cids = registry._pickled_cids | {
+        number
+        for callbacks in registry.callbacks.values()
+        for number, reference in callbacks.items()
+        if getattr(reference(), "__name__", None) in _RECOLOURING
+    }
+    return tuple(kept.__reduce_ex__(5))
 
 
 def revive_figure(figure: Any, state: dict[str, Any]) -> None:

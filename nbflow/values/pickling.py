@@ -1,6 +1,7 @@
 """The pickle that frames a stored value, with tables, code and live things handled apart."""
 
 import io
+import operator
 import pickle
 import pkgutil
 import types
@@ -45,6 +46,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return pkgutil.resolve_name, (name,)
         if kinds.is_a(value, "matplotlib.figure", "Figure"):
             return figures.reduce_figure(value)
+        if kinds.is_a(value, "matplotlib.cbook", "CallbackRegistry"):
+            return figures.reduce_callbacks(value)
         if isinstance(value, types.CellType):
             return functions.reduce_cell(value)
         if isinstance(value, types.CodeType):
@@ -65,6 +68,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._class(value) if isinstance(value, type) else awkward.reduce_named(value)
 
     def _class(self, kind: type) -> Reduced | None:
+        generic = vars(kind).get("__pydantic_generic_metadata__", {})
+        if generic.get("origin"):  # Such as `Page[Order]`, which pydantic makes once.
+            return operator.getitem, (generic["origin"], generic["args"])
         outer, _, inner = kind.__qualname__.rpartition(".")
         if outer and _resolve(self.scope.namespace, kind.__qualname__) is kind:
             owner = _resolve(self.scope.namespace, outer)

@@ -64,6 +64,16 @@ DEFINITIONS = {
         g = G[int]()
         f = lambda: isinstance(g, G) and rate
     """,
+    "parameter specification": """
+        P = typing.ParamSpec("P")
+        def f(*args: P.args): return rate
+    """,
+    "frame subclass": """
+        from pandas import DataFrame
+        class Sales(DataFrame): pass
+        sales = Sales({"x": [1]})
+        f = lambda: type(sales) is Sales and rate
+    """,
     "enum": """
         class E(enum.Enum):
             A = enum.auto()

@@ -101,7 +101,7 @@ def _fields(cls: Any) -> Iterator[object]:
 
 def _describe(value: Any, own: Callable[[Any], str]) -> str:
     describe = partial(_describe, own=own)
-    if origin := typing.get_origin(value):
+    if (origin := typing.get_origin(value)) and origin is not value:  # `Generic` is its own
         origin = "Union" if origin in (typing.Union, UnionType) else origin
         name = "Annotated" if origin is typing.Annotated else describe(origin)
         return name + describe(typing.get_args(value))
