@@ -14,6 +14,7 @@ from nbflow.cells.display import outputs, shown
 from nbflow.cells.environment import files
 from nbflow.cells.environment.settings import Settings, restore_settings
 from nbflow.cells.namespace.changes import Changes, Snapshot, restore
+from nbflow.cells.namespace.checkpoint import Checkpoint
 from nbflow.cells.namespace.trail import UNKNOWN, Version
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.view import View
@@ -52,6 +53,7 @@ class CellBody:
         self._name, self._source, self._view = name, source, view
         self._program = Program(session.shell, source)
         self._stale = False
+        self._checkpoints: dict[str, Checkpoint] = {}
         self.interrupted = False  # while its values were being stored
         self.notes: list[str] = []
 
@@ -71,6 +73,7 @@ class CellBody:
         self._recorder = outputs.Recorder(self._shell)
 
     async def attempt(self, frame: Frame) -> None:
+        self._checkpoints = self._keep_for_retry()
         enter_cell(frame)
         try:
             with self._recorder.recording(), self._opened:
@@ -79,8 +82,21 @@ class CellBody:
         finally:
             enter_cell(Frame(frame.ledger))
 
+    def _keep_for_retry(self) -> dict[str, Checkpoint]:
+        """What plain cells made is in no record. Copies cost memory, so only retries get them."""
+        task = self._ledger.run.tasks.get(self._name)
+        if task is None or not task.last.started.retries:
+            return {}
+        return {
+            name: Checkpoint(self._shell.user_ns, name, parts)
+            for name, parts in self._snapshot.parts.items()
+            if parts and not self._session.trail.maker(self._name, name)
+        }
+
     def record(self, error: BaseException | None) -> Left:
         left = Left()
+        if error is None:
+            self._checkpoints = {}
         try:
             record = self._capture()
             left.values = record.changes.digests
@@ -126,6 +142,7 @@ class CellBody:
             return
         source = self._source if code == self._source.text else parse(code, self._shell)
         shows = self._outputs(record, leniently)
+        self._rewind_shared(record.changes)
         self._before = dict(self._shell.user_ns)
         with suppress(*[ValueUnavailable] if leniently else []):
             restore_settings(record.settings, self._shell)
@@ -135,6 +152,13 @@ class CellBody:
         self.notes += record.notes()
         if changed := files.changed(record.files):
             self.notes.append(f"changed on disk since: {listed(changed)}")
+
+    def _rewind_shared(self, changes: Changes) -> None:
+        """After `df = raw`, one object cannot be both as this step and as a later one left it."""
+        trail = self._session.trail
+        for name in sorted((changes.inputs.keys() & self._view.earlier) - {*changes.mutated}):
+            if trail.same_object(self._name, name):
+                trail.rewind(self._name, {name: self._view.earlier[name]})
 
     def _outputs(self, record: Record, leniently: bool) -> list[outputs.Output]:
         try:
@@ -185,4 +209,6 @@ class CellBody:
             replaced = name in before and name in namespace and name not in changes.mutated
             if replaced and (read or type(before[name]) in _SMALL):
                 was.restore = partial(namespace.__setitem__, name, before[name])
-            trail.leave(self._name, name, after, was)
+            if name in self._checkpoints:
+                was.restore = self._checkpoints[name].restore
+            trail.leave(self._name, name, after, was, in_place=name in changes.mutated)

@@ -183,3 +183,21 @@ def test_generated_cells_replay_to_the_same_heap(kernel, seed):
     expected = heap(kernel.names)
     kernel.restart(plain, *steps)
     assert heap(kernel.names) == expected
+
+
+@pytest.mark.parametrize("cell", ["b = box[0]", "b = box[0]; b.append(2)", "b = 1; del b"])
+def test_a_second_attempt_records_what_the_first_had_done_already(kernel, cell):
+    setup = "box, b = [[1]], []"
+    kernel.restart(setup, cell)
+    step = kernel.step(cell)
+    kernel.restart(setup, step)
+    assert kernel.names.get("b") is (None if "del" in cell else kernel.run("box[0]"))
+
+
+@pytest.mark.parametrize("maker", ["xs.append", "functools.partial(list.append, xs)"])
+def test_a_change_through_a_callable_reaches_the_object_that_it_holds(kernel, maker):
+    setup = "import functools; xs = []"
+    kernel.restart(setup)
+    steps = kernel.step(f"add = {maker}"), kernel.step("add(1)")
+    kernel.restart(setup, *steps, "add(2)")
+    assert kernel.names["xs"] == [1, 2]

@@ -31,6 +31,7 @@ class Snapshot:
         self.before = bindings.variables(namespace)
         read = {name: self.before[name] for name in reads.digests if name in self.before}
         self.parts = {name: parts(value) for name, value in read.items()}
+        self.cached = {name: unwatched.cached(found) for name, found in self.parts.items()}
         self.progress = unwatched.progress(read)
         Held(namespace)  # Lets go of what plain cells have rebound.
 
@@ -44,7 +45,7 @@ class _Comparison:
         self.snapshot, self.before = snapshot, snapshot.before
         self.after = bindings.variables(snapshot.namespace)
         self.kept = {n: v for n, v in self.after.items() if self.before.get(n, self) is v}
-        self.changes = Changes(deleted=[name for name in self.before if name not in self.after])
+        self.changes = Changes(deleted=bindings.deleted(snapshot.source, self.before, self.after))
         self.saver = Saver(self.changes, self.before, snapshot.parts, snapshot.reads.ignored)
         self.changed: set[str] = set()
 
@@ -68,7 +69,8 @@ class _Comparison:
             now, found = digest(value, met), parts(value)
             # A part may have been replaced by an equal one, which other names share.
             rewired = len(found) != len(then) or any(map(operator.is_not, found, then))
-            if now != self.snapshot.reads.digests[name] or rewired or unwatched.figures(then):
+            unseen = unwatched.figures(then) or unwatched.cached(then) != self.snapshot.cached[name]
+            if now != self.snapshot.reads.digests[name] or rewired or unseen:
                 self._mutated(name, now, found, met)
 
     def _mutated(self, name: str, now: str, found: list[Any], met: list[object]) -> None:
@@ -95,8 +97,10 @@ class _Comparison:
         """Names that the cell did not use, for objects that it changed."""
         changes = self.changes
         changed = {id(self.kept[name]): name for name in changes.mutated}
+        # An earlier attempt may have made an alias that this one makes again.
+        bound = bindings.surely_bound(self.snapshot.source.tree) if changed else set()
         for name, value in self.kept.items():
-            if id(value) in changed and name not in changes.digests:
+            if id(value) in changed and name not in changes.digests and name not in bound:
                 changes.same[name] = changed[id(value)]
                 changes.digests[name] = changes.digests[changes.same[name]]
                 changes.mutated.append(name)

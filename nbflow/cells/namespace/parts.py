@@ -12,7 +12,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from nbflow.values import figures, kinds, tables
+from nbflow.values.awkward import dispatch_cases
 from nbflow.values.blobs import checksum
+from nbflow.values.bound import BOUND, owner
 from nbflow.values.codecs import codec_for
 from nbflow.values.contents import is_cache
 from nbflow.values.fingerprints.origin import is_own
@@ -21,7 +23,7 @@ from nbflow.values.plain import IMMUTABLE
 
 SEQUENCES = (list, collections.deque)
 # They cannot be changed, but what they hold can.
-FROZEN = (tuple, frozenset, types.MethodType)
+FROZEN = (tuple, frozenset, *BOUND)
 _SMALL_ARRAY = 1024
 
 
@@ -60,7 +62,8 @@ def slots(kind: type) -> list[types.MemberDescriptorType]:
 
 def is_opaque(value: object) -> bool:
     """Whether a value is restored as a whole, whatever it holds."""
-    return bool(tables.is_table(value) or figures.figure_of(value) or codec_for(type(value)))
+    whole = tables.is_table(value) or figures.figure_of(value) or dispatch_cases(value)
+    return bool(whole or codec_for(type(value)))
 
 
 def is_object_array(value: Any) -> bool:
@@ -74,7 +77,7 @@ def _has_identity(value: object) -> bool:
     if kind is dict or kind is list or kind is tuple:
         return True
     if kind is types.FunctionType:
-        return is_own(value)
+        return is_own(value) or bool(dispatch_cases(value))
     return _may_have_identity(kind) and not kinds.shared_name(value)
 
 
@@ -113,10 +116,12 @@ def _items(value: Any) -> Iterable[Any]:
         return [*dict.keys(value), *dict.values(value)]
     if issubclass(kind, (*SEQUENCES, tuple)):
         return list(value)
-    if kind is types.MethodType:
-        return [value.__self__]
+    if kind in BOUND:
+        return [owner(value)]
     if kind is types.FunctionType:
         return [value.__defaults__, value.__closure__]
+    if kind is functools.partial:
+        return [value.func, value.args, value.keywords]
     if kind is types.CellType:
         with contextlib.suppress(ValueError):
             return [value.cell_contents]

@@ -2,12 +2,15 @@
 
 import array
 import contextlib
+import functools
 import io
 import random
 import types
 from typing import Any
 
 from nbflow.cells.namespace.parts import SEQUENCES, fields, is_object_array, is_opaque, slots
+from nbflow.values.awkward import dispatch_cases
+from nbflow.values.bound import BOUND, owner, rebound
 from nbflow.values.figures import figure_of
 from nbflow.values.kinds import attributes, is_a
 from nbflow.values.plain import IMMUTABLE
@@ -15,8 +18,8 @@ from nbflow.values.plain import IMMUTABLE
 Swaps = dict[int, Any]
 """The object to use instead of a loaded copy, by the copy's id."""
 
-_CONTAINERS = (*SEQUENCES, dict, set, bytearray)
-_TRANSPARENT = (*_CONTAINERS, object, types.SimpleNamespace, types.CellType, types.FunctionType)
+CONTAINERS = (*SEQUENCES, dict, set, bytearray)
+_TRANSPARENT = (*CONTAINERS, object, types.SimpleNamespace, types.CellType, types.FunctionType)
 
 
 def swapped(value: Any, swaps: Swaps) -> Any:
@@ -24,8 +27,8 @@ def swapped(value: Any, swaps: Swaps) -> Any:
     kind = type(value)
     if kind in IMMUTABLE:
         return value
-    if kind is types.MethodType:
-        return types.MethodType(value.__func__, swapped(value.__self__, swaps))
+    if kind in BOUND:
+        return rebound(value, swapped(owner(value), swaps))
     if issubclass(kind, tuple):
         items = [swapped(item, swaps) for item in value]
         if any(new is not old for new, old in zip(items, value, strict=True)):
@@ -46,8 +49,11 @@ def rewire(copy: Any, swaps: Swaps) -> None:
             copy.cell_contents = swapped(copy.cell_contents, swaps)
     elif isinstance(copy, types.FunctionType):
         copy.__defaults__ = swapped(copy.__defaults__, swaps)
-    if type(copy) not in _CONTAINERS and not is_opaque(copy):
-        _set_fields(copy, {name: swapped(child, swaps) for name, child in fields(copy).items()})
+    elif type(copy) is functools.partial:
+        held = swapped((copy.func, copy.args, copy.keywords), swaps)
+        copy.__setstate__((*held, vars(copy)))  # type: ignore[attr-defined]
+    if type(copy) not in CONTAINERS and not is_opaque(copy):
+        set_fields(copy, {name: swapped(child, swaps) for name, child in fields(copy).items()})
 
 
 def _rewire_items(target: Any, items: list[tuple[Any, Any]], swaps: Swaps) -> None:
@@ -71,12 +77,12 @@ def _rewire_keyed(copy: Any, swaps: Swaps) -> None:
 
 def can_refill(live: Any, copy: Any) -> bool:
     kind = type(live)
-    if kind is not type(copy) or figure_of(live):
+    if kind is not type(copy) or figure_of(live) or dispatch_cases(live):
         return False
     if is_a(live, "numpy", "ndarray"):
         alike = (live.shape, live.dtype) == (copy.shape, copy.dtype)
         return alike and live.flags.writeable and kind.__name__ == "ndarray"
-    if _has_state(live) or is_a(live, "numpy.random", "Generator") or kind is array.array:
+    if has_state(live) or is_a(live, "numpy.random", "Generator") or kind is array.array:
         return True
     # A class written in C keeps state that attributes do not show.
     made_by = (vars(base).get("__new__") for base in kind.__mro__)
@@ -91,17 +97,17 @@ def refill(live: Any, copy: Any) -> None:
         live[...] = copy
     elif is_a(live, "numpy.random", "Generator"):
         refill(live.bit_generator, copy.bit_generator)
-    elif _has_state(live):
+    elif has_state(live):
         live.__setstate__(copy.__reduce_ex__(5)[2])
     else:
-        _refill_items(live, copy)
-        if type(live) not in _CONTAINERS:
+        refill_items(live, copy)
+        if type(live) not in CONTAINERS:
             state = fields(copy)
             attributes(live).clear()
-            _set_fields(live, state)
+            set_fields(live, state)
 
 
-def _has_state(value: object) -> bool:
+def has_state(value: object) -> bool:
     """Whether `__setstate__` is known to work on an object that is already in use."""
     return (
         isinstance(value, random.Random | io.StringIO | io.BytesIO)
@@ -110,7 +116,7 @@ def _has_state(value: object) -> bool:
     )
 
 
-def _refill_items(live: Any, copy: Any) -> None:
+def refill_items(live: Any, copy: Any) -> None:
     if isinstance(live, list | bytearray | array.array):
         live[:] = copy
     elif isinstance(live, dict | set):
@@ -126,7 +132,7 @@ def _refill_items(live: Any, copy: Any) -> None:
         live.__defaults__, live.__kwdefaults__ = copy.__defaults__, copy.__kwdefaults__
 
 
-def _set_fields(target: object, state: dict[str, Any]) -> None:
+def set_fields(target: object, state: dict[str, Any]) -> None:
     """Past any `__setattr__`, which may validate or forbid."""
     kind: type = type(target)
     for slot in slots(kind):

@@ -1,7 +1,8 @@
 """Which step left each variable as it is in this kernel, so that cells are idempotent.
 
 A step that meets a value left by itself or by a later step is judged on the value that was there
-before. Only when it is about to execute is that earlier value really brought back.
+before. That earlier value is really brought back only when the step is about to execute, or when a
+replay restores something that holds it.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -29,6 +30,7 @@ class Mark:
     step: str
     before: Version
     after: Version
+    in_place: bool
 
 
 class Trail:
@@ -98,7 +100,9 @@ class Trail:
             return False
         return version.digest in (UNKNOWN, digest_as_read(self._namespace[name], []))
 
-    def leave(self, step: str, name: str, after: Version, before: Version) -> None:
+    def leave(
+        self, step: str, name: str, after: Version, before: Version, *, in_place: bool
+    ) -> None:
         """Notes what a step left. `before` is the live value that it replaced."""
         undone, marks = self._undone(step, name), self._marks.setdefault(name, [])
         if undone:
@@ -108,7 +112,11 @@ class Trail:
             before = marks[-1].after
         elif before.digest == UNKNOWN and name in self._seen:
             before = Version(self._seen[name], before.restore)
-        marks.append(Mark(step, before, after))
+        marks.append(Mark(step, before, after, in_place))
+
+    def same_object(self, step: str, name: str) -> bool:
+        """Whether this step and later ones have changed a variable only in place."""
+        return all(mark.in_place for mark in self._undone(step, name))
 
     def maker(self, step: str, name: str) -> str | None:
         """The earlier step that left this variable, if one did."""

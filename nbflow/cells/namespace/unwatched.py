@@ -1,15 +1,17 @@
-"""Changes in place that no digest shows: an iterator's position and a figure's styling."""
+"""Changes in place that no digest shows: an iterator's position, a cache, a figure's styling."""
 
 import inspect
 import itertools
 import operator
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from nbflow.cells.namespace.parts import is_object_array
 from nbflow.values import kinds
 from nbflow.values.figures import figure_of
+from nbflow.values.fingerprints.origin import is_own
 
 _FEW = 100
 
@@ -36,6 +38,16 @@ def _position(iterator: Any) -> object:
         return object() if state == inspect.GEN_SUSPENDED else state
     left = operator.length_hint(iterator, -1)
     return object() if left < 0 else left
+
+
+def cached(parts: list[object]) -> list[list[str]]:
+    """Which `cached_property` values the instances of the user's classes have computed."""
+    caching = {kind for kind in set(map(type, parts)) if is_own(kind) and _caches(kind)}
+    return [list(kinds.attributes(part)) for part in parts if type(part) in caching]
+
+
+def _caches(kind: type) -> bool:
+    return any(type(m) is cached_property for base in kind.__mro__ for m in vars(base).values())
 
 
 def figures(values: Iterable[object]) -> set[object]:
