@@ -94,6 +94,8 @@ class Approval:
                 deadline=now + timeout if timeout else None,
                 code=self._source.text,
                 gate=True,
+                why=gate.why_again(run.gates.get(self._name), fingerprint, after),
+                replaces=gate.former_name(run, self._place, self._name, fingerprint),
                 after=after,
                 covers=covers,
                 record=left.record,
@@ -105,10 +107,11 @@ class Approval:
         self._ledger.commit(plan)
 
     def _covers(self, fingerprint: ev.Fingerprint, after: dict[str, str]) -> dict[str, str]:
-        """What the cell reads, and what the steps before it left, as all that stands now."""
+        """The inputs, what the cell reads and what the steps before it left, as they are now."""
         namespace, tasks = self._session.shell.user_ns, self._ledger.run.tasks
         left = {n: d for step in after if step in tasks for n, d in tasks[step].values.items()}
-        unread = left.keys() & namespace.keys() - fingerprint.keys()
+        inputs = self._ledger.run.opened.inputs if self._ledger.run.opened else {}
+        unread = (left.keys() | inputs.keys()) & namespace.keys() - fingerprint.keys()
         live = {name: digest_as_read(namespace[name], []) for name in unread}
         earlier = self._session.trail.earlier(self._name, live, ())
         covers = left | live | {n: v.digest for n, v in earlier.items() if v.digest} | fingerprint

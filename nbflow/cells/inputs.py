@@ -12,11 +12,11 @@ from nbflow.cells.analysis.source import Source
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.result import to_json
-from nbflow.core.words import quoted
+from nbflow.core.state import Run
+from nbflow.core.words import MASK, quoted
+from nbflow.values.fingerprints.syntax import tree_digest
 
 MAX_INPUTS = 1 << 20
-
-_MASK = "**********"  # what pydantic writes in place of a secret
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Inputs:
     values: dict[str, Any] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)  # the values as JSON, secrets masked
     computed: list[str] = field(default_factory=list)  # defaults that are not literals
-    pinned: list[str] = field(default_factory=list)
+    given: dict[str, str] = field(default_factory=dict)
 
 
 def split(source: Source) -> tuple[dict[str, ast.AnnAssign], list[ast.stmt]]:
@@ -39,15 +39,27 @@ def split(source: Source) -> tuple[dict[str, ast.AnnAssign], list[ast.stmt]]:
     return declared, rest[len(declared) :]
 
 
-def recorded(created: ev.Created, opened: ev.Opened | None) -> dict[str, Any]:
-    """What a pass over a named run must use again. Other inputs follow the notebook."""
-    pinned = {name: opened.inputs[name] for name in opened.pinned} if opened else {}
-    keyed = {name: data for name, data in created.key_inputs.items() if not _secret(data)}
-    return keyed | pinned
+def _recorded(source: Source, run: Run, *, named: bool) -> dict[str, Any]:
+    """What the run's last pass hands on. Other inputs follow the notebook.
+
+    That is what was given, until its declaration is edited. A run that was asked for by name also
+    gets back its key and its computed defaults.
+    """
+    opened = run.opened or ev.Opened(at=0, inputs={})
+    declared = {name: tree_digest(node) for name, node in split(source)[0].items()}
+    names = [name for name, was in opened.given.items() if declared.get(name) == was]
+    found = {name: opened.inputs[name] for name in names + (opened.computed if named else [])}
+    keyed = {name: data for name, data in run.created.key_inputs.items() if not _secret(data)}
+    return found | keyed if named else found
 
 
 def resolve(
-    source: Source, namespace: dict[str, Any], given: dict[str, Any], earlier: dict[str, Any]
+    source: Source,
+    namespace: dict[str, Any],
+    given: dict[str, Any],
+    run: Run | None = None,
+    *,
+    named: bool = False,
 ) -> Inputs:
     """Validates each input: as given, else as it was earlier in the run, else its default."""
     declared = split(source)[0]
@@ -55,11 +67,17 @@ def resolve(
         has = f"Its inputs are {quoted(declared)}." if declared else "It declares none."
         raise UsageError(f"The workflow has no input {quoted(unknown)}. {has}")
     inputs = Inputs()
+    kept = _recorded(source, run, named=False) if run else {}
+    earlier = _recorded(source, run, named=named) if run else {}
     for name, node in declared.items():
         if name not in given and _secret(earlier.get(name)):
             raise UsageError(f'Input "{name}" is secret, so it was not stored. Give it with -p.')
         scope = {"Field": Field} | namespace | inputs.values
         _resolve_one(inputs, name, node, _Evaluator(source, scope), earlier | given)
+        if name in given or name in kept:
+            inputs.given[name] = tree_digest(node)
+        elif not (_is_literal(node.value) or _secret(inputs.data[name])):
+            inputs.computed.append(name)
     if len(json.dumps(inputs.data)) > MAX_INPUTS:
         raise UsageError("The inputs are over 1 MiB of JSON. Pass a file's path instead.")
     return inputs
@@ -90,12 +108,7 @@ def _resolve_one(
         value = info.get_default(call_default_factory=True)
     instance = _validate(model, name, value)
     inputs.values[name] = dict(instance)["value"]
-    inputs.data[name] = data = _as_json(name, instance)
-    computed = name not in given and not _is_literal(node.value) and not _secret(data)
-    if computed:
-        inputs.computed.append(name)
-    if computed or name in given:
-        inputs.pinned.append(name)
+    inputs.data[name] = _as_json(name, instance)
 
 
 def _model(name: str, annotation: Any, default: Any) -> type[BaseModel]:
@@ -139,7 +152,7 @@ def _not_json(name: str) -> UsageError:
 
 
 def _secret(data: Any) -> bool:
-    return _MASK in json.dumps(data)
+    return MASK in json.dumps(data)
 
 
 def _is_field(node: ast.expr | None) -> bool:

@@ -6,19 +6,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells import frontend, launch, notebook
+from nbflow.cells.analysis.nested import secrets_in
 from nbflow.cells.analysis.source import parse
 from nbflow.cells.frontend import Saved
 from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
 from nbflow.core import actions
-from nbflow.core.errors import UsageError
+from nbflow.core.errors import (
+    CellFailed,
+    JournalError,
+    Refused,
+    Rejected,
+    Suspended,
+    UsageError,
+    WaitCancelled,
+)
 from nbflow.core.place import Place
 from nbflow.engine.context import current
+from nbflow.engine.failures import describe
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, locate, open_journal
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
+
+
+_NO_FAILURES = (Suspended, Rejected, WaitCancelled, Refused, JournalError, KeyboardInterrupt)
 
 
 class Session:
@@ -29,6 +42,7 @@ class Session:
         self.current: Pass | None = None
         self.held = ExitStack()  # under `nbflow run`, the run's lock until the kernel ends
         self._location = self.launch.journal if self.launch else None
+        self.secrets: set[str] = set()  # every secret's text that a cell has bound
         self._before: dict[str, int] = {}
 
     @property
@@ -46,21 +60,35 @@ class Session:
         return self.current
 
     def before_cell(self, info: Any) -> None:
-        namespace = self.shell.user_ns
-        self._before = {name: id(namespace.get(name)) for name in self.trail.tracked()}
+        self._before = {name: id(value) for name, value in self.shell.user_ns.items()}
         if self.current:
             deleted = frontend.request(self.shell).get("metadata", {}).get("deletedCells", [])
             self.current.forget_cells(deleted)
 
     def after_cell(self, result: Any) -> None:
-        """Whatever a plain cell binds is new input, even if it equals what a step left."""
-        text = result.info.raw_cell if result else ""
-        if not self._before or ((magic := MAGIC.match(text)) and magic[1] in ("step", "approval")):
+        if result is None:
             return
-        namespace = self.shell.user_ns
-        self.trail.forget([n for n, was in self._before.items() if id(namespace.get(n)) != was])
-        if any(name in text for name in self._before):
+        namespace, text = self.shell.user_ns, result.info.raw_cell
+        bound = {n: v for n, v in namespace.items() if self._before.get(n) != id(v)}
+        self.secrets.update(secrets_in(bound.values()))
+        if error := result.error_in_exec or result.error_before_exec:
+            self._note_failure(error)
+        if (magic := MAGIC.match(text)) and magic[1] in ("step", "approval"):
+            return
+        # Whatever a plain cell binds is new input, even if it equals what a step left.
+        self.trail.forget([*bound, *(self._before.keys() - namespace.keys())])
+        if any(name in text for name in self.trail.tracked()):
             self.trail.forget(self._binds(text))
+
+    def _note_failure(self, error: BaseException) -> None:
+        """Under a runner any cell's error fails the run. By hand it is just an experiment."""
+        if not (self.current and frontend.in_batch(self.shell)) or isinstance(error, _NO_FAILURES):
+            return
+        cause = error.__cause__ if isinstance(error, CellFailed) else error
+        stop = self.current.ledger.run.stop
+        if cause and not (stop and stop.message == str(error)):
+            failure = describe(cause, self.secrets)
+            self.current.ledger.commit(lambda run, now: actions.fail(run, failure, now))
 
     def _binds(self, text: str) -> frozenset[str]:
         with suppress(SyntaxError, ValueError):
@@ -110,6 +138,7 @@ class Pass:
         if saved:
             self._check_saved(saved, name)
         cell_id = frontend.request(self._shell).get("metadata", {}).get("cellId")
+        self.forget_cells([cell_id] if cell_id else [], but=name)  # it may have been renamed
         first_id, first_text = self._cells.setdefault(name, (cell_id, text))
         if (cell_id and first_id and cell_id != first_id) or (
             batch and not saved and text != first_text
@@ -129,8 +158,11 @@ class Pass:
                 "Run that workflow's cell first."
             )
 
-    def forget_cells(self, ids: list[str]) -> None:
-        self._cells = {name: cell for name, cell in self._cells.items() if cell[0] not in ids}
+    def forget_cells(self, ids: list[str], but: str = "") -> None:
+        for name in [n for n, (cell_id, _) in self._cells.items() if cell_id in ids and n != but]:
+            del self._cells[name]
+            self.place.tried.discard(name)
+            self.place.blocked.discard(name)
 
 
 def _holds(saved: notebook.Notebook, name: str, text: str) -> bool:

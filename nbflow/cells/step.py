@@ -1,5 +1,6 @@
 """`%%step`: asks the core what to do with the cell, and does it."""
 
+import glob
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import dataclass
@@ -113,6 +114,7 @@ class Step:
         if isinstance(verdict, ev.Stopped):
             self._stop(verdict)
         if not await self._wanted():
+            self._view.retract()
             self._ledger.commit(lambda run, now: actions.skip(run, self._call, now))
             return Footer(self._name, "skipped", self._call.pure)
         if self._view.earlier:
@@ -149,6 +151,9 @@ class Step:
     def _footer(self, how: Literal["ran", "replayed"], task: Task, notes: list[str]) -> Footer:
         started, settled = task.last.started, task.last.settled
         seconds = settled.at - started.at if settled else None
+        notes += [
+            f'"{path}" matches no file' for path in self._options.watch if not glob.glob(path)
+        ]
         return Footer(
             self._name, how, self._call.pure, started.at, seconds, (*notes, *self._body.notes)
         )

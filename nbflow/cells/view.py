@@ -30,6 +30,8 @@ class View:
                 code=self.reads.code | more.code,
                 secrets=self.reads.secrets + more.secrets,
             )
+        self._session.secrets.update(self.reads.secrets)
+        self.reads = replace(self.reads, secrets=sorted(self._session.secrets, key=len)[::-1])
         names = first.names.difference(self._ignore)
         self.earlier = self._session.trail.earlier(self._name, self.reads.digests, names)
 
@@ -37,6 +39,11 @@ class View:
         digests = self.reads.digests | {name: v.digest for name, v in self.earlier.items()}
         code = {ev.CODE: "+".join(source.digest for source in self._sources)}
         return code | {n: d for n, d in digests.items() if d is not None} | self.reads.code
+
+    def retract(self) -> None:
+        """Takes back all that the cell has left in this kernel."""
+        self.earlier = self._session.trail.left_by(self._name)
+        self.rewind()
 
     def rewind(self) -> None:
         trail = self._session.trail

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from nbflow.cells import inputs, notebook
+from nbflow.cells.analysis.nested import secrets_in
 from nbflow.cells.analysis.source import Source
 from nbflow.cells.frontend import Saved
 from nbflow.cells.inputs import Inputs
@@ -42,7 +43,7 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
     started = session.current = Pass(session, ledger, saved)
     if launch:
         session.held.enter_context(started.driving())
-    opened = ev.Opened(at=0, inputs=found.data, pinned=found.pinned)
+    opened = ev.Opened(at=0, inputs=found.data, given=found.given, computed=found.computed)
     if launch:
         opened = replace(opened, path=launch.path, source=ledger.blobs.put(launch.source.encode()))
     elif known and isinstance(saved, Saved) and not saved.ambiguous:
@@ -50,6 +51,7 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
     ledger.commit(lambda run, now: _opening(run, opened, now))
     session.shell.user_ns.update(found.values)
     session.trail.forget(found.values)
+    session.secrets.update(secrets_in(found.values.values()))
     enter_cell(Frame(ledger))
     return started
 
@@ -73,7 +75,7 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
     if launch and launch.run:
         ledger = Ledger.open(session.journal, launch.run)
     else:
-        found = inputs.resolve(source, namespace, given, {})
+        found = inputs.resolve(source, namespace, given)
         keyed = _key_inputs(options, found)
         ledger = runs.join(
             session.journal,
@@ -89,13 +91,19 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
                 f"Add --new for a fresh run, or --run {ledger.run.id} to replay that one."
             )
         if ledger.run.created.key_inputs == keyed:
-            return ledger, found
-    while ledger.run.merged_into:
-        ledger = Ledger.open(session.journal, ledger.run.merged_into)
+            return ledger, _rejoined(session, source, found, ledger.run)
+    ledger = runs.survivor(ledger)
     run = ledger.run
-    found = inputs.resolve(source, namespace, given, inputs.recorded(run.created, run.opened))
+    found = inputs.resolve(source, namespace, given, run, named=True)
     _require_same(run, options, found)
     return ledger, found
+
+
+def _rejoined(session: Session, source: Source, found: Inputs, run: Run) -> Inputs:
+    if not (run.opened and run.opened.given.keys() - found.given.keys()):
+        return found
+    given = session.launch.params if session.launch else {}
+    return inputs.resolve(source, session.shell.user_ns, given, run)
 
 
 def _key_inputs(options: Namespace, found: Inputs) -> dict[str, Any]:

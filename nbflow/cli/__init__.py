@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from nbflow.cli import parser
 from nbflow.core.errors import JournalError, NbflowError, UsageError, ValueUnavailable
-from nbflow.core.words import printable
-
-_REPORT = {"run": None, "workflow": None, "status": None, "result": None, "digest": None}
+from nbflow.core.words import printable, redacted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
+        if garbled := [word for word in words if word != redacted(word, ())]:
+            raise UsageError(f"{garbled[0]!a} is not valid text. Check the terminal's encoding.")
         arguments = parser.build().parse_args(words)
         from nbflow.cli import commands
 
@@ -24,8 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except NbflowError as error:
         print(printable(str(error)), file=sys.stderr)
         if "--json" in words:
-            reports = {"run", "resume", "status"} & set(words[:2])
-            print(json.dumps((_REPORT | {"waits": []} if reports else {}) | {"error": str(error)}))
+            from nbflow.control.models import Report
+
+            fields = None if {"run", "resume", "status"} & set(words[:2]) else {"error"}
+            print(json.dumps(Report(error=str(error)).model_dump(include=fields)))
         broken = isinstance(error, JournalError | ValueUnavailable)
         return 1 if broken else 2
     except BrokenPipeError:  # as in `nbflow log RUN | head`
@@ -38,9 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def in_notebook(words: list[str], journal: str, run: str | None) -> None:
     """`%nbflow`: the same commands, where the run may be left out."""
     from nbflow.cli import commands
+    from nbflow.journal import open_journal
 
+    named = len(words) > 1 and bool(open_journal(journal).read(words[1]))
     try:
-        arguments = parser.build(current_run=True).parse_args(words)
+        arguments = parser.build(current_run=not named).parse_args(words)
     except SystemExit:  # --help
         return
     arguments.journal = arguments.journal or journal

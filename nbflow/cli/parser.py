@@ -32,8 +32,8 @@ def _answer(text: str) -> tuple[str, str]:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("must be a whole number")
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError("must be a whole number from 1")
     return int(text)
 
 
@@ -60,7 +60,7 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         _everywhere(sub, default=argparse.SUPPRESS)
         if of_run and current_run:
-            sub.add_argument("--run", metavar="RUN", help="another run than the current one")
+            sub.set_defaults(run=None)
         elif of_run:
             sub.add_argument("run", metavar="RUN")
         return sub.add_argument

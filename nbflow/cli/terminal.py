@@ -1,20 +1,19 @@
 """Text for a terminal. Whatever came from a user is made printable first."""
 
 import json
-import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from nbflow.control.models import Advice, Report
-from nbflow.core.words import printable
+from nbflow.core.words import printable, uncoloured
 
 if TYPE_CHECKING:
     from nbflow.cells.notebook import Cell
-
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def say(text: str = "") -> None:
@@ -23,7 +22,8 @@ def say(text: str = "") -> None:
 
 
 def emit(value: Any) -> None:
-    print(json.dumps(value, default=str))
+    # Through msgspec, which knows dates and decimals and writes NaN as null.
+    print(json.dumps(msgspec.json.decode(msgspec.json.encode(value, enc_hook=str))))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -47,7 +47,7 @@ def report(shown: Report, evidence: dict[str, str]) -> None:
     for wait in shown.waits:
         say(f"\n{wait.name}: {printable(wait.title, lines=False)}")
         if text := evidence.get(wait.id, "").rstrip():
-            say(textwrap.indent(_COLOUR.sub("", text), "  | ", lambda line: True))
+            say(textwrap.indent(uncoloured(text), "  | ", lambda line: True))
     if shown.question and shown.question.detail:
         say(f"\n{shown.question.detail.rstrip()}\n")
     if shown.error:
@@ -74,7 +74,7 @@ class Progress:
         self._write("\n" if self._midline else "")
 
     def printed(self, text: str) -> None:
-        self._write("\r".join(map(printable, _COLOUR.sub("", text).split("\r"))))
+        self._write("\r".join(map(printable, uncoloured(text).split("\r"))))
 
     def said(self, text: str) -> None:
         self._write(("\n" if self._midline else "") + printable(text) + "\n")

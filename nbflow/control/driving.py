@@ -1,6 +1,5 @@
 """Running and resuming notebooks."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +10,12 @@ from nbflow.control.models import Report
 from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
-from nbflow.core.state import Run
+from nbflow.core.words import uncoloured
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import open_journal
 from nbflow.runner.notebooks import Job, drive
 from nbflow.runner.progress import Ending, Listener
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _BY_STATUS = {"completed": 0, "rejected": 3, "cancelled": 3, "attention": 4, "waiting": 75}
 # A wait may be answered, or a question settled, between the stop and the report.
 _BY_ENDING = {"UsageError": 2, "Rejected": 3, "WaitCancelled": 3, "Attention": 4, "Suspended": 75}
@@ -53,17 +51,10 @@ def run(job: Job, listener: Listener) -> Outcome:
         assert ending
         return _outcome(Report(), ending)
     ledger = Ledger.open(journal, run_id)
-    if ending and not ending.ours and ending.kind != "Interrupted":
-        ledger.commit(lambda run, now: _failure(run, ending, now))
+    if ending and ending.kind == "DeadKernel" and not ledger.run.stuck():
+        failure = ev.Failure(ending.kind, ending.message)
+        ledger.commit(lambda run, now: actions.fail(run, failure, now))
     return _outcome(reports.report(ledger), ending)
-
-
-def _failure(run: Run, ending: Ending, now: float) -> list[ev.Event]:
-    """Records a failure that no step has recorded."""
-    told = run.stop and run.stop.message == ending.message
-    if told or run.completed or (ending.kind == "DeadKernel" and run.stuck()):
-        return []
-    return actions.flag(run, ev.Stopped(at=now, reason="failed", message=_message(ending)))
 
 
 def _message(ending: Ending) -> str:
@@ -78,9 +69,15 @@ def _outcome(report: Report, ending: Ending | None) -> Outcome:
         return Outcome(report, code)
     by_status = ending.kind in ("Refused", "DeadKernel", "Interrupted")
     code = _BY_ENDING.get(ending.kind, code if by_status and code else 1)
-    if ending.kind != "Suspended" and (code == 2 or not report.error):
-        report = report.model_copy(update={"error": _message(ending)})
+    if ending.kind != "Suspended" and (code == 2 or not report.error or _outside_steps(report)):
+        told = report.error if code != 2 and _outside_steps(report) else None
+        error = f"Cell {ending.cell}: {told}" if told else _message(ending)
+        report = report.model_copy(update={"error": error})
     if code == 2:
         report = report.model_copy(update={"advice": [], "question": None})
     shown = "" if ending.ours or (report.question and report.question.detail) else ending.traceback
-    return Outcome(report, code, _COLOUR.sub("", shown))
+    return Outcome(report, code, uncoloured(shown))
+
+
+def _outside_steps(report: Report) -> bool:
+    return report.question is not None and report.question.step is None

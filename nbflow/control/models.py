@@ -39,6 +39,7 @@ class Request(InboxItem):
     state: str
     outcome: str  # who decided and when, or how else it ended
     comment: str
+    why: str  # what changed since it was last asked
     advice: list[Advice]
 
 

@@ -72,6 +72,7 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
         state=wait.state,
         outcome="" if wait.state == "waiting" else actions.outcome(wait),
         comment=wait.answer.comment if wait.answer else "",
+        why=wait.requested.why,
         advice=advice.for_wait(journal, run, wait),
     )
 

@@ -1,5 +1,6 @@
 """What may be done to a run. Each function checks the state and returns the events to append."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from nbflow.core import events as ev
 from nbflow.core.decide import Call, journaled_condition
 from nbflow.core.errors import Refused, UsageError
-from nbflow.core.state import Run, Wait
+from nbflow.core.state import Run, Task, Wait
 from nbflow.core.words import quoted, when
 
 MAX_COMMENT = 10_000
@@ -89,6 +90,11 @@ def keep(run: Run, name: str, by: str, now: float) -> list[ev.Event]:
             raise Refused(
                 f'Step "{name}" of run {run.id} has not run, so there is nothing to keep.'
             )
+        if task.state == "completed" and reason not in ("changed", "unavailable"):
+            raise Refused(
+                f'Step "{name}" of run {run.id} is done, and no change to it has been shown. '
+                "Run the notebook first."
+            )
     return [ev.Keep(at=now, effect=name, by=by)]
 
 
@@ -121,10 +127,18 @@ def fork(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
     for task in filter(None, map(run.tasks.get, takewhile(name.__ne__, run.order))):
         if task.attempts and task.state != "skipped":
             # An unfinished step comes along too, or the fork would repeat it unasked.
-            started = task.last.started
-            events.append(replace(started, fingerprint=task.fingerprint or started.fingerprint))
-            events += filter(None, [task.last.settled, task.kept and replace(task.kept, at=now)])
+            events += _copy(task, now)
     return events
+
+
+def _copy(task: Task, now: float) -> Iterator[ev.Event]:
+    yield replace(task.last.started, effect=task.id)
+    if task.last.settled:
+        yield replace(task.last.settled, effect=task.id)
+    if task.kept:
+        yield replace(task.kept, at=now, effect=task.id)
+    if task.fingerprint != task.last.started.fingerprint or task.kept:
+        yield ev.Cleared(at=now, effect=task.id, fingerprint=task.fingerprint)
 
 
 def prune(run: Run, by: str, now: float) -> list[ev.Event]:
@@ -154,6 +168,13 @@ def skip(run: Run, call: Call, now: float) -> list[ev.Event]:
     if journaled_condition(run, call) is False:
         return met(run, call, now)
     return [ev.Skipped(at=now, effect=call.effect, condition=call.condition)]
+
+
+def fail(run: Run, failure: ev.Failure, now: float) -> list[ev.Event]:
+    """A failure outside any step. It takes no result away."""
+    message = f"Run {run.id} failed with {failure.type}: {failure.message}"
+    stop = ev.Stopped(at=now, reason="failed", message=message, failure=failure)
+    return [] if run.completed else flag(run, stop)
 
 
 def flag(run: Run, stop: ev.Stopped) -> list[ev.Event]:

@@ -46,7 +46,8 @@ class Opened(Event, frozen=True):
     """A pass began with other inputs or another source than the last one."""
 
     inputs: dict[str, Any]
-    pinned: list[str] = []  # inputs that were given or computed, which a resume must reuse
+    given: dict[str, str] = {}  # inputs set from outside, with a digest of their declarations
+    computed: list[str] = []  # inputs whose defaults are not literals
     path: str | None = None
     source: str | None = None  # the blob that holds the notebook
 
@@ -94,6 +95,8 @@ class Requested(Event, frozen=True):
     deadline: float | None = None
     code: str = ""
     gate: bool = False  # an approval cell, which holds the steps behind it
+    why: str = ""  # what changed, if this was asked before
+    replaces: str | None = None  # the approval cell's earlier name
     after: dict[str, str] = {}  # the result digest of each step that comes first
     covers: dict[str, str] = {}  # the digest of each variable that it vouches for
     record: Raw = NOTHING

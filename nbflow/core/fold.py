@@ -61,8 +61,10 @@ def _end(run: Run, wait: Wait, state: WaitState, at: float) -> None:
         wait.ended_at = at
 
 
-def _reopen(run: Run) -> None:
-    run.stop = run.completed = None
+def _reopen(run: Run, effect: str) -> None:
+    run.completed = None
+    if run.stop and run.stop.effect in (None, effect):
+        run.stop = None
 
 
 def _opened(run: Run, event: ev.Opened) -> None:
@@ -70,7 +72,7 @@ def _opened(run: Run, event: ev.Opened) -> None:
 
 
 def _started(run: Run, event: ev.Started) -> None:
-    _reopen(run)
+    _reopen(run, event.effect)
     task = _task(run, event.effect)
     if task.state == "completed":
         task.generation += 1
@@ -94,7 +96,7 @@ def _hold(run: Run, blobs: dict[str, list[str]]) -> None:
 
 
 def _skipped(run: Run, event: ev.Skipped) -> None:
-    _reopen(run)
+    _reopen(run, event.effect)
     task = _task(run, event.effect)
     if task.state == "completed":
         task.generation += 1
@@ -103,9 +105,11 @@ def _skipped(run: Run, event: ev.Skipped) -> None:
 
 
 def _requested(run: Run, event: ev.Requested) -> None:
-    _reopen(run)
+    _reopen(run, event.effect)
     if earlier := run.waits.get(event.effect):
         _end(run, earlier, "void", event.at)
+    if event.replaces:
+        _end(run, run.gates.pop(event.replaces), "void", event.at)
     wait = Wait(event)
     run.order[event.effect] = None
     run.waits[event.effect] = run.requests[event.request] = run.pending[event.request] = wait
@@ -143,11 +147,12 @@ def _question(run: Run, effect: str) -> ev.Stopped | None:
 
 def _redo(run: Run, event: ev.Redo) -> None:
     stop = _question(run, event.effect)
-    _reopen(run)
+    _reopen(run, event.effect)
     if stop and stop.reason == "drift":
         run.drifted_from = None
     elif gate := run.gates.get(event.effect):
         _end(run, gate, "void", event.at)
+        run.stop = None if run.stop and run.stop.other == event.effect else run.stop
     else:
         if stop and stop.reason == "renamed" and stop.other:
             run.tasks[stop.other].dismissed = True
@@ -167,7 +172,11 @@ def _keep(run: Run, event: ev.Keep) -> None:
         # A copy: should the old name turn up after all, it must still replay.
         old = run.tasks[stop.other]
         old.dismissed = True
+        run.order = {task.id if name == old.id else name: None for name in run.order} | run.order
         task.attempts, task.generation = [old.last], old.generation
+        if old.state != "completed":  # whether it took effect is the next question
+            _move(run, task, old.state)
+            return
     task.fingerprint = stop.fingerprint if stop else None
     task.kept, task.redo = event, False
     _move(run, task, "completed")

@@ -7,7 +7,7 @@ false `--if`, opens the gate, and it vouches only for the values that it covered
 from collections.abc import Iterable
 
 from nbflow.core import events as ev
-from nbflow.core.decide import Call, doubt, stop, subject
+from nbflow.core.decide import Call, differences, doubt, stop, subject
 from nbflow.core.errors import Refused
 from nbflow.core.fold import result_digest
 from nbflow.core.place import Place
@@ -68,30 +68,62 @@ def standing(
     return gate if (asked.fingerprint, asked.after) == (fingerprint, after) else None
 
 
+def former_name(run: Run, place: Place, name: str, fingerprint: ev.Fingerprint) -> str | None:
+    """The approval that has left the notebook, if this new one is the same cell."""
+    if name in run.gates or not place.knows(name):
+        return None
+    gone = (gate for gate in run.gates.values() if not place.knows(gate.name))
+    return next(
+        (g.name for g in gone if g.requested.fingerprint[ev.CODE] == fingerprint[ev.CODE]), None
+    )
+
+
+def why_again(earlier: Wait | None, fingerprint: ev.Fingerprint, after: dict[str, str]) -> str:
+    if earlier is None or earlier.state == "skipped":
+        return ""
+    asked = earlier.requested
+    changed = differences(asked.fingerprint, fingerprint)
+    if not changed and (steps := differences(asked.after, after)):
+        changed = f"the result of {steps}"
+    return f"{changed} changed" if changed else ""
+
+
 def _finished(task: Task) -> bool:
     return task.state in ("completed", "skipped")
 
 
-def _require(run: Run, gates: Iterable[str], who: str, hint: str = "") -> None:
+def _require(run: Run, place: Place, gates: Iterable[str], who: str, hint: str = "") -> None:
     for name in gates:
         gate = run.gates.get(name)
         if not (gate and gate.passed):
             state = _CLOSED[gate.state if gate else None]
+            if gate and place.outline and not place.knows(name):
+                hint = f" If its cell is gone, put it back, or: nbflow fork {run.id} --from {name}"
             raise Refused(f'{who}: approval "{name}" {state}.{hint}')
 
 
 def require_open(run: Run, place: Place, call: Call) -> None:
     if call.pure:
         return
+    stop = run.stop
+    if stop and stop.effect and stop.effect != call.effect and stop.reason != "tampered":
+        above = place.above(stop.effect, call.effect)
+        if above or (
+            above is None and stop.effect in place.blocked and not place.knows(call.effect)
+        ):
+            raise Refused(
+                f'{subject(run, call.effect)} did not run: step "{stop.effect}" comes first and '
+                "has not finished. Run its cell, or the %%workflow cell if you have removed it."
+            )
     unsaved = place.outline and not place.knows(call.effect)
     hint = " If the step stands above the approval, save the notebook." if unsaved else ""
-    _require(run, behind(run, place, call), f"{subject(run, call.effect)} did not run", hint)
+    _require(run, place, behind(run, place, call), f"{subject(run, call.effect)} did not run", hint)
 
 
 def require_finished(run: Run, place: Place) -> None:
     """A run completes only when its approvals are given and its steps are done."""
     who = f"Run {run.id} cannot complete"
-    _require(run, _gates(run, place), who)
+    _require(run, place, _gates(run, place), who)
     for name in [*place.names("step"), *sorted(place.blocked)]:
         task = run.tasks.get(name)
         asked = name in place.blocked or (run.stop and run.stop.effect == name)
@@ -123,8 +155,8 @@ def question(run: Run, place: Place, call: Call, now: float) -> ev.Stopped | Non
             return stop(run, call, now, "tampered", text, other=name)
     if old := _renamed(run, place, call):
         text = (
-            f'is new, while step "{old.id}", which ran on {when(old.last.started.at)}, has not '
-            "been met in this pass. It may be that step under a new name."
+            f'is new, while step "{old.id}", begun on {when(old.last.started.at)}, seems to be '
+            "gone. It may be that step under a new name."
         )
         return stop(run, call, now, "renamed", text, other=old.id)
     return None
@@ -156,13 +188,15 @@ def _renamed(run: Run, place: Place, call: Call) -> Task | None:
     task = run.tasks.get(call.effect)
     if task and (task.redo or any(not attempt.started.pure for attempt in task.attempts)):
         return None
-    in_source = set(place.names("step")) if place.knows(call.effect) else set()
-    missing = [
-        old
-        for old in run.tasks.values()
-        if old.attempts and not (old.last.started.pure or old.dismissed or old is task)
-        if old.id not in place.tried and old.id not in in_source
-    ]
+    saved = set(place.names("step")) if place.knows(call.effect) else None
+
+    def gone(old: Task) -> bool:
+        if saved is not None:
+            return old.id not in saved
+        return old.id not in place.tried or old.fingerprint == call.fingerprint
+
+    ran = (t for t in run.tasks.values() if t.attempts and not t.last.started.pure)
+    missing = [old for old in ran if old is not task and not old.dismissed and gone(old)]
     code = call.fingerprint[ev.CODE]
     missing.sort(key=lambda old: old.last.started.fingerprint.get(ev.CODE) != code)
     return missing[0] if missing else None

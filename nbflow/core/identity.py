@@ -56,6 +56,5 @@ def drifted(last: Run, key_inputs: dict[str, Any], computed: Collection[str]) ->
     moved = {name for name in before.keys() & key_inputs.keys() if before[name] != key_inputs[name]}
     if last.cancelled or not moved <= set(computed):
         return False
-    if moved:
-        return last.status(driven=False) not in ("completed", "rejected")
-    return before.keys() != key_inputs.keys()
+    # With nothing moved, an input was added or removed, or has another type.
+    return not moved or last.status(driven=False) not in ("completed", "rejected")

@@ -10,6 +10,8 @@ from nbflow.core.errors import UsageError
 
 Duration = str | float | timedelta
 
+MASK = "**********"  # what pydantic writes in place of a secret
+
 _CENTURY = 100 * 365 * 86400
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -54,3 +56,13 @@ def printable(text: str, *, lines: bool = True) -> str:
     """The text with everything spelled out that a terminal would obey or that reorders it."""
     pattern = _CONTROL if lines else _CONTROL + "|[\\n\\t]"
     return re.sub(pattern, lambda found: ascii(found[0])[1:-1], text)
+
+
+def uncoloured(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text.encode(errors="backslashreplace").decode()

@@ -1,12 +1,15 @@
 """Exceptions as the journal and the user see them: without nbflow's own frames."""
 
 import traceback
+from collections.abc import Collection
 from pathlib import Path
 from types import TracebackType
 
 from nbflow.core.events import Failure
+from nbflow.core.words import redacted
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
+_PLUMBING = ("contextlib.py", "interactiveshell.py")
 _MAX_TEXT = 20_000
 
 
@@ -19,7 +22,7 @@ def user_traceback(error: BaseException) -> TracebackType | None:
 
 
 def _is_ours(filename: str) -> bool:
-    return filename.startswith(_PACKAGE) or filename.endswith("contextlib.py")
+    return filename.startswith(_PACKAGE) or filename.endswith(_PLUMBING)
 
 
 def unwrap(error: BaseException) -> BaseException:
@@ -29,12 +32,13 @@ def unwrap(error: BaseException) -> BaseException:
     return error
 
 
-def describe(error: BaseException) -> Failure:
+def describe(error: BaseException, secrets: Collection[str] = ()) -> Failure:
     report = traceback.TracebackException(type(error), error, user_traceback(error))
-    return Failure(type(error).__name__, _clip(str(report)), _clip("".join(report.format())))
+    texts = (_clip(redacted(text, secrets)) for text in (str(report), "".join(report.format())))
+    return Failure(type(error).__name__, *texts)
 
 
 def _clip(text: str) -> str:
-    if len(text) > _MAX_TEXT:
-        text = f"{text[: _MAX_TEXT // 2]}\n[...]\n{text[-_MAX_TEXT // 2 :]}"
-    return text.encode(errors="backslashreplace").decode()
+    if len(text) <= _MAX_TEXT:
+        return text
+    return f"{text[: _MAX_TEXT // 2]}\n[...]\n{text[-_MAX_TEXT // 2 :]}"

@@ -28,10 +28,7 @@ def join(
     """Rejoins the key's newest run. Given the inputs that were `computed`, it looks for drift."""
     key = identity.run_key(workflow, version, key_inputs)
     if not new and (newest := journal.runs(key=key, limit=1)):
-        ledger = Ledger.open(journal, newest[0].run)
-        while ledger.run.merged_into:
-            ledger = Ledger.open(journal, ledger.run.merged_into)
-        return ledger
+        return survivor(Ledger.open(journal, newest[0].run))
     created = ev.Created(
         at=clock.now(),
         workflow=workflow,
@@ -44,6 +41,13 @@ def join(
     if not new and computed is not None:
         created = replace(created, drifted_from=_drift(journal, created, computed))
     return create(journal, created, fresh=new)
+
+
+def survivor(ledger: Ledger) -> Ledger:
+    """The run that this one gave way to, or else itself."""
+    while ledger.run.merged_into:
+        ledger = Ledger.open(ledger.journal, ledger.run.merged_into)
+    return ledger
 
 
 def create(

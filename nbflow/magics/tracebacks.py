@@ -57,4 +57,4 @@ def plainly(shell: "InteractiveShell") -> Iterator[None]:
     else:
         return
     show(shell, error)
-    raise CellFailed(f"{type(error).__name__}: {error}")
+    raise CellFailed(f"{type(error).__name__}: {error}") from error

@@ -1,6 +1,7 @@
 """Drives a notebook to its next stop."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,12 +30,17 @@ class Job:
 
 def check(job: Job) -> None:
     """Refuses what is known to be wrong before any cell has had its effect."""
-    notebook, opened = job.notebook, False
+    notebook, opened, ended = job.notebook, False, False
     for cell in (cell for cell in notebook.cells if cell.magic):
         where = f"Cell {cell.number} of {notebook.path.name}"
         opened = opened or cell.magic == "workflow"
         if not opened:
             raise UsageError(f"{where}: %%{cell.magic} needs a %%workflow NAME cell above it.")
+        if ended and cell.magic != "workflow":
+            raise UsageError(
+                f"{where}: %%result completes the run, so move %%{cell.magic} above it."
+            )
+        ended = cell.magic == "result"
         try:
             if cell.magic and cell.magic != "result":
                 parse_line(cell.magic, cell.line)
@@ -53,8 +59,15 @@ def check(job: Job) -> None:
         raise UsageError(
             f"There is no approval {quoted(unknown)} to answer. The notebook has {has}."
         )
-    if job.out and (job.out.is_dir() or not job.out.parent.is_dir()):
+    if job.out and not _writable(job.out):
         raise UsageError(f"--out cannot write {job.out}. Name a file in a folder that exists.")
+
+
+def _writable(path: Path) -> bool:
+    try:
+        return not path.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
+    except OSError:
+        return False
 
 
 def drive(job: Job, listener: Listener) -> tuple[str | None, Ending | None]:

@@ -97,9 +97,7 @@ class Screen:
         if self._live and wait.state == "waiting":
             self._answer_buttons(ledger, request, update)
         elif self._live and wait.refused:
-            self._choose(
-                ledger, [("Ask again", "", commands.redo)], wait.name, static.tone(request)
-            )
+            self._choose(ledger, [("Ask again", commands.redo)], wait.name, static.tone(request))
 
     def _answer_buttons(
         self, ledger: Ledger, request: Request, update: Callable[[static.Bundle], None]
@@ -133,13 +131,11 @@ class Screen:
         if self._live:
             plain = asked.reason in ("changed", "failed")
             labels = ("Run again", "Keep") if plain else (asked.redo, asked.keep)
-            both = zip(labels, ("", ""), (commands.redo, commands.keep), strict=True)
+            both = zip(labels, (commands.redo, commands.keep), strict=True)
             tone = "bad" if asked.reason == "failed" else "warn"
             self._choose(ledger, [choice for choice in both if choice[0]], asked.target, tone)
 
-    def _choose(
-        self, ledger: Ledger, choices: list[tuple[str, str, Any]], name: str, tone: str
-    ) -> None:
+    def _choose(self, ledger: Ledger, choices: list[tuple[str, Any]], name: str, tone: str) -> None:
         from nbflow.widgets.controls import Choices
 
         run, stop = ledger.run, ledger.run.stop
@@ -151,5 +147,5 @@ class Screen:
             here = report.run == run.id and (stop is None or stop.effect == name)
             return self._go_on() if here else "Recorded. Run All to go on."
 
-        buttons = [(label, style, partial(repair, command)) for label, style, command in choices]
+        buttons = [(label, "", partial(repair, command)) for label, command in choices]
         self._add(Choices(list(buttons), tone, comment=False).widget)

@@ -97,6 +97,8 @@ def approval(request: Request, others: list[RunInfo]) -> Bundle:
     outcome = f"This request {request.outcome}." if request.outcome else ""
     comment = f"“{request.comment}”" if request.comment else ""
     rows = [("kind", kind), ("title", request.title), ("text", outcome), ("text", comment)]
+    if request.why and request.state == "waiting":
+        rows.append(("text", f"Asked again, because {request.why}. The earlier request is void."))
     rows += [("muted", facts), ("muted", _others(others) if request.state == "waiting" else "")]
     parts = [_div(*row) for row in rows]
     return _card(tone(request), parts, [text for _, text in rows], request.advice)

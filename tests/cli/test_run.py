@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 
@@ -68,7 +69,7 @@ def test_exit_codes_tell_the_stops_apart(project):
     assert project.run(PAYMENT).code == 3
     failed = project.run([SETUP, WORKFLOW, "1/0", LOAD], "--new")
     assert (failed.code, failed.json["status"]) == (1, "failed")
-    assert "Cell 3: ZeroDivisionError" in failed.json["error"]
+    assert re.match("Cell 3: .*ZeroDivisionError", failed.json["error"])
     assert project.run([SETUP, WORKFLOW, LOAD]).json["status"] == "completed"
 
 
@@ -118,7 +119,9 @@ BAD = {
     "an unwritable output": (PAYMENT, ["--out", "no/such.ipynb"], "--out"),
     "a step before the workflow": ([SETUP, LOAD, WORKFLOW], [], "Cell 2"),
     "no workflow": ([SETUP], [], "exactly one %%workflow"),
-    "a duplicate name": ([*PAYMENT, LOAD], [], "Cells 3 and 7"),
+    "a duplicate name": ([*PAYMENT[:5], LOAD], [], "Cells 3 and 6"),
+    "a step below the result": ([SETUP, WORKFLOW, "%%result", LOAD], [], "move %%step above"),
+    "a parameter that is not text": (PAYMENT, ["-p", "month=\udce9"], "not valid text"),
     "a bad option": (edited(PAYMENT, "step pay", "step pay --puer"), [], "Cell 5"),
     "a key that is no input": (edited(PAYMENT, "--key month", "--key year"), [], '"year"'),
 }
@@ -175,6 +178,6 @@ def test_unknown_runs_and_requests_are_refused(project):
     ("cell", "expected"),
     [("%%result str\n'x' * 2**20", "1 MiB"), ("%%result\n1", "needs a type")],
 )
-def test_a_bad_result_leaves_the_run_unfinished(project, cell, expected):
+def test_a_bad_result_fails_the_run_with_its_cause(project, cell, expected):
     done = project.run([SETUP, WORKFLOW, LOAD, cell])
-    assert (done.code, expected in done.err, project.status) == (2, True, "idle")
+    assert (done.code, expected in done.err, project.status) == (2, True, "failed")

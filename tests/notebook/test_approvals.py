@@ -66,6 +66,7 @@ def test_a_change_upstream_voids_the_decision_at_once(project):
     assert "void" in kernel.run(PAY).message
     card = kernel.run(REVIEW)
     assert (card.error, "Pay 900?" in card.text) == ("Suspended", True)
+    assert 'because "total" changed' in card.text
     stale = project.cli("approve", first)
     assert (stale.code, project.request in stale.err) == (2, True)
     assert project.json("sql", "select void from decisions") == [{"void": True}]
@@ -196,3 +197,11 @@ def test_a_users_text_stays_text_on_the_card(project):
     assert "<img" not in card.html
     assert card.html.count("&lt;img") == 2
     assert "\x1b" not in card.html + listing + project.cli("log", project.run_id).text
+
+
+def test_a_renamed_approval_takes_the_place_of_the_old_one(project):
+    project.run(PAYMENT)
+    cells = edited(edited(PAYMENT, "approval review", "approval signoff"), "100", "900")
+    assert project.run(cells).code == 75
+    project.approve()
+    assert project.run(cells).json["result"] == "paid 900"

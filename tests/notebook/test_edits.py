@@ -215,3 +215,57 @@ def test_random_state_and_library_settings_replay(project):
         seen.append(kernel.value(after))
     assert seen[0] == seen[1]
     assert seen[1][1] == 7
+
+
+def test_renaming_a_step_in_place_asks_within_the_same_pass(project):
+    kernel = project.kernel()
+    kernel.ok(SETUP, WORKFLOW, LOAD)
+    kernel.run(PAY, cellId="c")
+    assert kernel.run(PAY.replace("step pay", "step copy")).error == "Attention"
+    kernel.ok(WORKFLOW, LOAD)
+    kernel.run(PAY, cellId="c")
+    renamed = PAY.replace("step pay", "step send").replace("paid", "sent")
+    assert (kernel.run(renamed, cellId="c").error, project.count("pay")) == ("Attention", 1)
+
+
+def test_a_failed_step_under_a_new_name_is_still_failed(project):
+    project.run([SETUP, WORKFLOW, "%%step pay\n1/0\ncount('pay')"])
+    fixed = [SETUP, WORKFLOW, "%%step send\ncount('pay')"]
+    project.json("keep", project.run(fixed).json["run"], "send")
+    assert project.run(fixed).code == 1
+    assert (project.run(fixed, "--retry").code, project.count("pay")) == (0, 1)
+
+
+def test_keep_accepts_no_change_that_was_not_shown_even_through_a_fork(project):
+    cells = [SETUP, WORKFLOW, LOAD, PAY, "%%step last --pure\npass"]
+    run = project.run(cells).json["run"]
+    assert project.cli("keep", run, "pay").code == 2
+    project.run(cells := edited(cells, "step pay", "step send"))
+    project.json("keep", run, "send")
+    project.json("fork", run, "--from", "last")
+    assert project.run(edited(cells, "100", "900")).code == 4
+
+
+def test_a_step_does_not_run_below_one_that_needs_attention(project):
+    kernel = project.kernel()
+    kernel.ok(SETUP, WORKFLOW, "%%step quote\ntotal = 100")
+    assert kernel.run("%%step quote\ntotal = 900").error == "Attention"
+    assert 'step "quote" comes first' in kernel.run(PAY).message
+    assert (project.status, project.count("pay")) == ("attention", 0)
+
+
+def test_a_skipped_step_takes_back_what_it_left_for_another_run(project):
+    cells = [SETUP, WORKFLOW, "%%step bonus --pure --if month==7\nbonus = 50"]
+    kernel = project.kernel()
+    kernel.ok(*cells, *edited(cells, "= 7", "= 8"))
+    assert kernel.value("'bonus' in globals()") is False
+
+
+def test_text_made_from_a_secret_stays_out_of_the_journal(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "tok-5e1f")
+    plain = "from pydantic import SecretStr\nfrom IPython.display import JSON\n"
+    plain += "secret = SecretStr(os.environ['TOKEN'])\nurl = '?key=' + secret.get_secret_value()"
+    step = "%%step call\npage = url + '&page=1'\nJSON({'asked': [url]})"
+    assert project.run([SETUP, plain, WORKFLOW, step, "raise ConnectionError(url)"]).code == 1
+    assert "ConnectionError: ?key=****" in project.json("status", project.run_id)["error"]
+    assert b"tok-" not in journal_bytes(project)

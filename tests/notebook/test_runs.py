@@ -176,3 +176,20 @@ def test_a_run_goes_on_while_its_own_kernel_holds_the_database(project):
     kernel.click(kernel.run_all([hold, *PAYMENT]), "Approve")
     kernel.ok(*PAYMENT, "db.close()")
     assert project.json("sql", "select status from runs") == [{"status": "completed"}]
+
+
+def test_a_given_input_stays_with_the_run_and_an_edited_one_is_not_covered(project):
+    cells = edited(PAYMENT, "= 7", "= 7\naccount: str = 'default'")
+    cells = edited(cells, "paid {total}", "paid {account}")
+    project.run(cells, "-p", "account=acme")
+    project.approve()
+    stop = project.run(edited(cells, "'default'", "'other'"))
+    assert (stop.code, '"account" changed' in stop.json["error"]) == (4, True)
+    project.run(cells[:4], "-p", "account=acme")
+    assert project.run(cells).json["result"] == "paid acme"
+
+
+def test_changing_an_inputs_type_does_not_pay_again(project):
+    cells = [SETUP, WORKFLOW, LOAD, PAY]
+    project.run(cells)
+    assert (project.run(edited(cells, ": int", ": float")).code, project.count("pay")) == (4, 1)

@@ -250,7 +250,7 @@ def test_mistakes_get_one_message_and_cost_no_attempt(project):
     kernel.ok(SETUP)
     assert "%%workflow" in kernel.run(PAY).text
     kernel.ok(WORKFLOW)
-    kernel.run("%%step a\nx = 1", cellId="one")
+    kernel.run("%%step a --pure\nx = 1", cellId="one")
     for cell, expected in {
         "%%step pay --retries many\ncount('pay')": "--retries",
         "%%step pay --timeout soon\ncount('pay')": "not a duration",

@@ -192,7 +192,13 @@ def show(shell: "InteractiveShell", outputs: list[Output]) -> None:
 
 
 def redacted(outputs: list[Output], redact: Callable[[str], str]) -> list[Output]:
+    def clean(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: clean(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return list(map(clean, data))
+        return redact(data) if isinstance(data, str) else data
+
     for output in outputs:
-        output.text = redact(output.text)
-        output.data = {k: redact(v) if isinstance(v, str) else v for k, v in output.data.items()}
+        output.text, output.data = clean(output.text), clean(output.data)
     return outputs

@@ -77,6 +77,11 @@ class Trail:
                 self._seen[name] = live
         return found
 
+    def left_by(self, step: str) -> dict[str, Version]:
+        """The versions that this step replaced."""
+        undone = {name: self._undone(step, name) for name in self._marks}
+        return {name: m[0].before for name, m in undone.items() if m and m[0].step == step}
+
     def rewind(self, step: str, versions: dict[str, Version]) -> list[str]:
         """Brings those versions back. Returns the names for which that is not possible."""
         if lost := [n for n, v in versions.items() if v.digest is not None and not v.restore]:
