@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 import pytest
 
-from nbflow.cells.analysis.reads import reads
-from nbflow.cells.analysis.source import parse
 from nbflow.cells.namespace.changes import Changes, Snapshot, restore
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import parse
 from nbflow.values.blobs import Blobs
 
 

@@ -2,30 +2,30 @@
 
 from argparse import Namespace
 
-from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
 from nbflow.cells.namespace.changes import digest_as_read
 from nbflow.cells.recording import CellBody
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Condition
 from nbflow.cells.view import View
-from nbflow.core import actions, gate, identity
+from nbflow.core import actions, gate, identity, names
 from nbflow.core import events as ev
 from nbflow.core.decision import decision_of
 from nbflow.core.errors import ValueUnavailable
 from nbflow.core.state import Run, Wait
+from nbflow.core.words import redacted
 from nbflow.engine.context import Frame
 from nbflow.engine.lifecycle import Left
-from nbflow.journal.who import user
+from nbflow.values.analysis.source import Source, parse
 from nbflow.values.digest import digest
-
-MAX_TITLE = 1000
+from nbflow.values.missing import holds_skipped
 
 
 class Approval:
     def __init__(self, session: Session, within: Pass, options: Namespace, source: Source) -> None:
         self._session, self._options, self._source = session, options, source
         self._ledger, self._place, self._name = within.ledger, within.place, options.name
+        self._flow = within.flow
         session.trail.arrive(self._name, self._place)
         title = parse(options.title, session.shell)
         self._title = Program(session.shell, title, show=False)
@@ -69,7 +69,7 @@ class Approval:
         self._view.look()
         self._body.prepare()
         try:
-            await self._body.attempt(Frame(self._ledger))
+            await self._body.attempt(Frame(self._ledger, flow=self._flow))
         finally:
             left = self._body.record(None)
         return left
@@ -78,8 +78,11 @@ class Approval:
         self._view.rewind()
         fingerprint = self._fingerprint()
         wanted = self._condition is None or await self._condition.holds()
-        left = await self._evidence() if wanted else Left()
-        title = self._body.redact(await self._title.run())[:MAX_TITLE] if wanted else ""
+        namespace = self._session.shell.user_ns
+        showable = wanted and not holds_skipped([namespace[n] for n in self._view.reads.digests], 1)
+        left = await self._evidence() if showable else Left()
+        title = await self._title.run() if showable else self._name
+        title = redacted(title, self._body.secrets())[: actions.MAX_TITLE]
         covers = self._covers(fingerprint, after) | left.values
         timeout = self._options.timeout
 
@@ -118,11 +121,11 @@ class Approval:
         return {name: value for name, value in covers.items() if name != ev.CODE}
 
     def _arrival(self, run: Run, now: float) -> list[ev.Event]:
-        wait, launch = run.gates[self._name], self._session.launch
-        events: list[ev.Event] = []
-        if not wait.passed and run.stop and run.stop.effect not in self._place.blocked:
-            events.append(ev.Cleared(at=now))  # this pass got here, so here is where the run is
-        if wait.state == "waiting" and launch and (action := launch.answers.get(self._name)):
-            answer = ev.Answered(at=now, request=wait.id, action=action, by=user(), scripted=True)
-            events += actions.answer(run, answer)
-        return events
+        wait, stop = run.gates[self._name], run.stop
+        action = self._flow.options.answers.get(self._name)
+        scripted = actions.script(run, wait, action, self._ledger.by, now)
+        if wait.passed or scripted:
+            return scripted
+        # This pass got here, so here is where the run is.
+        over = stop is not None and names.cell(stop.effect or "") not in self._place.blocked
+        return actions.pause(run, len(run.ended), now, clear=over)

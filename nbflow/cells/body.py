@@ -7,7 +7,7 @@ import sys
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from nbflow.cells.analysis.source import Source
+from nbflow.values.analysis.source import Source
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell

@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
-from nbflow.cells.analysis.source import Source
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.result import to_json
 from nbflow.core.state import Run
 from nbflow.core.words import MASK, quoted
+from nbflow.values.analysis.source import Source
 from nbflow.values.fingerprints.syntax import tree_digest
 
 MAX_INPUTS = 1 << 20

@@ -16,6 +16,7 @@ class Launch(msgspec.Struct, frozen=True):
     run: str | None = None
     new: bool = False
     retry: bool = False
+    dry_run: bool = False
 
 
 current: Launch | None = None

@@ -16,7 +16,7 @@ from nbflow.core.place import Outline
 
 MAX_BYTES = 256 << 20
 
-MAGIC = re.compile(r"\s*%%(workflow|step|approval|result)(?![^\s])([^\r\n]*)")
+MAGIC = re.compile(r"\s*%%(workflow|step|approval|flow|result)(?![^\s])([^\r\n]*)")
 _LINE_MAGIC = re.compile(r"^%(workflow)(?![^\s])([^\r\n]*)", re.MULTILINE)
 
 

@@ -5,11 +5,10 @@ import re
 from functools import cache
 from typing import NoReturn
 
+from nbflow.core.decide import MAX_RETRIES
 from nbflow.core.errors import UsageError
 from nbflow.core.identity import check_name
 from nbflow.core.words import seconds
-
-MAX_RETRIES = 1000
 
 # Not shlex: the words are Python, so their inner quotes and backslashes must stay as typed.
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
@@ -60,6 +59,8 @@ def _parser(magic: str) -> _Parser:
     if magic == "workflow":
         many("--key", "INPUT")
         add("--version", metavar="V", type=_text, default="1")
+        add("--dry-run", action="store_true")
+    if magic in ("workflow", "flow"):
         return parser
     add("--timeout", metavar="D", type=_duration)
     add("--if", metavar="EXPR", type=_text, dest="condition")
@@ -68,6 +69,7 @@ def _parser(magic: str) -> _Parser:
     else:
         add("--pure", action="store_true")
         add("--retries", metavar="N", type=_retries, default=0)
+        add("--honours-dry-run", action="store_true")
         many("--ignore", "NAME")
         many("--watch", "PATH")
     return parser

@@ -7,22 +7,22 @@ from typing import Any
 
 import msgspec
 
-from nbflow.cells.analysis.nested import secrets_in
-from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
-from nbflow.cells.display import outputs, shown
+from nbflow.cells.display import outputs
 from nbflow.cells.environment import files
 from nbflow.cells.environment.settings import Settings, restore_settings
 from nbflow.cells.namespace.changes import Changes, Snapshot, restore
 from nbflow.cells.namespace.trail import UNKNOWN, Version
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.view import View
-from nbflow.core import events as ev
 from nbflow.core.errors import NbflowError, Refused, ValueUnavailable
 from nbflow.core.words import listed, quoted
 from nbflow.engine.context import Frame, enter_cell
 from nbflow.engine.failures import describe
 from nbflow.engine.lifecycle import Left
+from nbflow.values import shown
+from nbflow.values.analysis.nested import secrets_in
+from nbflow.values.analysis.source import Source, parse
 from nbflow.values.missing import Missing, explain
 
 _SMALL = (type(None), bool, int, float, str)
@@ -77,7 +77,7 @@ class CellBody:
                 await self._program.run()
                 self._program.draw()
         finally:
-            enter_cell(Frame(frame.ledger))
+            enter_cell(Frame(frame.ledger, flow=frame.flow))
 
     def record(self, error: BaseException | None) -> Left:
         left = Left()
@@ -94,8 +94,7 @@ class CellBody:
             self.notes = [f"its values were not stored ({type(trouble).__name__}: {trouble})"]
             self.interrupted = isinstance(trouble, KeyboardInterrupt)
         if error is not None:
-            kind, *texts = msgspec.structs.astuple(describe(error))
-            left.failure = ev.Failure(kind, *map(self.redact, texts))
+            left.failure = describe(error, self.secrets())
         return left
 
     def _capture(self) -> Record:
@@ -104,17 +103,15 @@ class CellBody:
         self._mark(changes, self._source)
         packed: shown.Packed = []
         with suppress(OSError, NbflowError):  # the variables matter more than the outputs
-            packed = shown.pack(outputs.redacted(self._recorder.outputs(), self.redact), blobs)
+            packed = shown.pack(shown.redacted(self._recorder.outputs(), self.secrets()), blobs)
         settings = self._settings
         return Record(
             changes, packed, settings.changes(), settings.unreplayed(), self._opened.stamps()
         )
 
-    def redact(self, text: str) -> str:
-        made = (self._shell.user_ns.get(name) for name in self._source.binds)
-        for secret in filter(None, [*self._view.reads.secrets, *secrets_in(list(made))]):
-            text = text.replace(secret, "**********")
-        return text.encode(errors="backslashreplace").decode()
+    def secrets(self) -> list[str]:
+        made = [self._shell.user_ns.get(name) for name in self._source.binds]
+        return [*self._view.reads.secrets, *secrets_in(made)]
 
     def replay(self, raw: msgspec.Raw, code: str, *, leniently: bool = False) -> None:
         """Raises ValueUnavailable with nothing changed, or leniently goes on without that value."""
@@ -136,7 +133,7 @@ class CellBody:
         if changed := files.changed(record.files):
             self.notes.append(f"changed on disk since: {listed(changed)}")
 
-    def _outputs(self, record: Record, leniently: bool) -> list[outputs.Output]:
+    def _outputs(self, record: Record, leniently: bool) -> list[shown.Output]:
         try:
             return shown.unpack(record.outputs, self._ledger.blobs)
         except ValueUnavailable as error:

@@ -1,20 +1,25 @@
 """`%%result`: completes the run."""
 
-from nbflow.cells.analysis.source import Source
+from functools import partial
+
 from nbflow.cells.body import Program
 from nbflow.cells.options import words
 from nbflow.cells.session import Pass, Session
-from nbflow.core import actions, gate
-from nbflow.core import events as ev
+from nbflow.core import gate
 from nbflow.core.errors import UsageError
 from nbflow.core.result import canonical
-from nbflow.core.state import Run
+from nbflow.engine import endings
+from nbflow.values.analysis.source import Source
+from nbflow.values.missing import holds_skipped
 
 
 async def give(session: Session, within: Pass, line: str, source: Source) -> None:
     within.look()
     gate.require_finished(within.ledger.refresh(), within.place)
     kind = _type(session, " ".join(words(line)))
+    needs = [session.shell.user_ns.get(name) for name in source.names]
+    if holds_skipped(needs, 1):  # a dry run has no result to give
+        return complete(within)
     value = await Program(session.shell, source, show=False).run()
     if kind is None and value is not None:
         raise UsageError(
@@ -36,9 +41,5 @@ def _type(session: Session, text: str) -> object:
 
 def complete(within: Pass) -> None:
     """Completes the run with this pass's result, or with none if it gave none."""
-
-    def plan(run: Run, now: float) -> list[ev.Event]:
-        gate.require_finished(run, within.place)
-        return actions.complete(run, *(within.result or canonical(None, None)), now)
-
-    within.ledger.commit(plan)
+    check = partial(gate.require_finished, place=within.place)
+    endings.complete(within.ledger, within.result or canonical(None, None), check)

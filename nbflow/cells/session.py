@@ -2,12 +2,11 @@
 
 import sys
 from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells import frontend, launch, notebook
-from nbflow.cells.analysis.nested import secrets_in
-from nbflow.cells.analysis.source import parse
 from nbflow.cells.frontend import Saved
 from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
@@ -24,8 +23,11 @@ from nbflow.core.errors import (
 from nbflow.core.place import Place
 from nbflow.engine.context import current
 from nbflow.engine.failures import describe
+from nbflow.engine.flow import Flow, Options
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, locate, open_journal
+from nbflow.values.analysis.nested import secrets_in
+from nbflow.values.analysis.source import parse
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -86,7 +88,7 @@ class Session:
             return
         cause = error.__cause__ if isinstance(error, CellFailed) else error
         stop = self.current.ledger.run.stop
-        if cause and not (stop and stop.message == str(error)):
+        if cause and not (stop and (stop.message == str(error) or self.current.told)):
             failure = describe(cause, self.secrets)
             self.current.ledger.commit(lambda run, now: actions.fail(run, failure, now))
 
@@ -110,6 +112,11 @@ class Pass:
     def __init__(self, session: Session, ledger: Ledger, saved: Saved | Notebook) -> None:
         self.ledger = ledger
         self.place = Place()
+        launch = session.launch
+        options = Options(launch.answers, launch.retry) if launch else Options()
+        self.flow = Flow(ledger, replace(options, progress=not frontend.in_batch(session.shell)))
+        self.flow.known.secrets = session.secrets
+        self.told = False  # flow code has stopped the run, and recorded why
         self.result: tuple[str, str] | None = None
         self._shell = session.shell
         self._saved: Saved | Notebook | None = saved

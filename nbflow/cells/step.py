@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
-from nbflow.cells.analysis.source import Source, parse
 from nbflow.cells.body import Program
 from nbflow.cells.environment import files
 from nbflow.cells.recording import CellBody
@@ -18,15 +17,18 @@ from nbflow.core.decide import Call, Execute, Replay, Verdict
 from nbflow.core.errors import Attention, CellFailed, Refused, ValueUnavailable
 from nbflow.core.state import Run, Task
 from nbflow.engine import clock
+from nbflow.engine.context import Frame
 from nbflow.engine.drivers import Driver
 from nbflow.engine.lifecycle import perform
 from nbflow.journal.who import user
+from nbflow.values.analysis.source import Source, parse
+from nbflow.values.missing import SKIPPED, Missing, holds_skipped
 
 
 @dataclass(frozen=True)
 class Footer:
     name: str
-    how: Literal["ran", "replayed", "skipped"]
+    how: Literal["ran", "replayed", "skipped", "left out"]
     pure: bool
     at: float = 0
     seconds: float | None = None
@@ -60,9 +62,13 @@ class Step:
         self._condition = None
         if options.condition is not None:
             self._condition = Condition(session, self._name, options.condition)
+        self._flow, self._dry = within.flow, within.ledger.run.created.dry_run
         self._watched = {f"file {p}": d for p, d in files.watch(options.watch).items()}
 
     async def meet(self, driver: Driver) -> Footer:
+        if self._dry and self._left_out():
+            self._place.meet(self._name)
+            return Footer(self._name, "left out", self._options.pure)
         verdict = self._decide()
         if isinstance(verdict, Replay):
             try:
@@ -72,7 +78,18 @@ class Step:
         if not isinstance(verdict, Replay):
             footer = await self._execute(verdict, driver)
         self._place.meet(self._name)
+        self._flow.known.learn(self._ledger.run.tasks[self._name])
         return footer
+
+    def _left_out(self) -> bool:
+        """A dry run skips what would touch the world, and what needs that."""
+        options, namespace = self._options, self._session.shell.user_ns
+        needs = any(holds_skipped(namespace[name], 0) for name in self._view.reads.digests)
+        if not needs and (options.pure or options.honours_dry_run):
+            return False
+        self._ledger.commit(lambda run, now: actions.skip(run, Call(self._name, {}), now))
+        namespace.update({name: Missing(name, self._name, SKIPPED) for name in self._source.binds})
+        return True
 
     def _decide(self) -> Verdict:
         verdict = self._ask_core()
@@ -92,7 +109,7 @@ class Step:
         self._call = Call(
             effect=self._name,
             fingerprint=self._view.fingerprint() | self._watched,
-            pure=options.pure,
+            pure=options.pure or self._dry,
             retries=options.retries,
             timeout=options.timeout,
             code=self._source.text,
@@ -124,7 +141,9 @@ class Step:
         if stop := gate.question(self._ledger.run, self._place, self._call, clock.now()):
             self._stop(stop)
         ledger, call = self._ledger, self._call
-        if error := await perform(ledger, call, self._body, driver, self._admit, verdict.retry):
+        frame = Frame(ledger, flow=self._flow, known=self._flow.known.snapshot())
+        error = await perform(frame, call, self._body, driver, self._admit, verdict.retry)
+        if error or frame.saw_cancellation:
             self._stop(decide.after_error(ledger.run, call, clock.now()), error)
         if self._body.interrupted:
             raise KeyboardInterrupt

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from nbflow.cells.analysis.reads import Reads, reads
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.session import Session
 from nbflow.core import events as ev
 from nbflow.core.errors import Refused
+from nbflow.values.analysis.reads import Reads, reads
+from nbflow.values.analysis.source import Source
 
 
 class View:

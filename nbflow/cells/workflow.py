@@ -7,12 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from nbflow.cells import inputs, notebook
-from nbflow.cells.analysis.nested import secrets_in
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.frontend import Saved
 from nbflow.cells.inputs import Inputs
 from nbflow.cells.notebook import Notebook
 from nbflow.cells.session import Pass, Session
+from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.state import Run
@@ -20,6 +19,8 @@ from nbflow.core.words import quoted
 from nbflow.engine import runs
 from nbflow.engine.context import Frame, enter_cell
 from nbflow.engine.ledger import Ledger
+from nbflow.values.analysis.nested import secrets_in
+from nbflow.values.analysis.source import Source
 
 
 def leave(session: Session) -> None:
@@ -45,28 +46,17 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
         session.held.enter_context(started.driving())
     opened = ev.Opened(at=0, inputs=found.data, given=found.given, computed=found.computed)
     if launch:
-        opened = replace(opened, path=launch.path, source=ledger.blobs.put(launch.source.encode()))
+        opened = replace(
+            opened, headless=True, path=launch.path, source=ledger.blobs.put(launch.source.encode())
+        )
     elif known and isinstance(saved, Saved) and not saved.ambiguous:
         opened = replace(opened, path=str(known.path))
-    ledger.commit(lambda run, now: _opening(run, opened, now))
+    ledger.commit(lambda run, now: actions.opening(run, opened, now))
     session.shell.user_ns.update(found.values)
     session.trail.forget(found.values)
     session.secrets.update(secrets_in(found.values.values()))
-    enter_cell(Frame(ledger))
+    enter_cell(Frame(ledger, flow=started.flow))
     return started
-
-
-def _opening(run: Run, opened: ev.Opened, now: float) -> list[ev.Event]:
-    if run.cancelled:
-        return []
-    events: list[ev.Event] = []
-    if run.opened and opened.path is None:
-        opened = replace(opened, path=run.opened.path, source=run.opened.source)
-    if run.opened is None or replace(run.opened, at=0) != opened:
-        events.append(replace(opened, at=now))
-    if run.stop and run.stop.effect is None:  # a plain cell failed, and is about to be tried again
-        events.append(ev.Cleared(at=now))
-    return events
 
 
 def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Ledger, Inputs]:
@@ -83,9 +73,10 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
             options.version,
             keyed,
             new=bool(launch and launch.new),
+            dry_run=options.dry_run or bool(launch and launch.dry_run),
             computed=found.computed,
         )
-        if launch and ledger.run.completed and not found.data:
+        if launch and ledger.run.completed and not (found.data or ledger.run.created.dry_run):
             raise UsageError(
                 f'Workflow "{options.name}" has no inputs, and its last run is complete. '
                 f"Add --new for a fresh run, or --run {ledger.run.id} to replay that one."
@@ -96,6 +87,8 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
     run = ledger.run
     found = inputs.resolve(source, namespace, given, run, named=True)
     _require_same(run, options, found)
+    if (options.dry_run or (launch and launch.dry_run)) and not run.created.dry_run:
+        raise UsageError(f"Run {run.id} is a real run, so it cannot go on as a dry one.")
     return ledger, found
 
 

@@ -10,9 +10,8 @@ from typing import Any
 from nbflow.cli import terminal
 from nbflow.control import advice, commands, reports, upkeep
 from nbflow.control.models import Model, Report
-from nbflow.core.errors import UsageError
+from nbflow.core import identity
 from nbflow.core.words import printable, span, when
-from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, locate, open_journal
 
 
@@ -42,32 +41,9 @@ def _list(
 
 
 def _advance(journal: Journal, args: Namespace) -> int:
-    from nbflow.cells import notebook
-    from nbflow.cells.launch import Launch
-    from nbflow.control import driving
-    from nbflow.runner.notebooks import Job
+    from nbflow.cli import advancing
 
-    if args.command == "resume":
-        source = driving.source_of(Ledger.open(journal, args.run))
-    elif args.new and args.run:
-        raise UsageError("--new starts a fresh run and --run goes on with an old one. Choose one.")
-    else:
-        source = notebook.read(Path(args.notebook).absolute())
-    launch = Launch(
-        journal=journal.location,
-        params=dict(args.params),
-        answers=dict(args.answer),
-        run=args.run,
-        new=getattr(args, "new", False),
-        retry=args.retry,
-    )
-    progress = terminal.Progress()
-    try:
-        outcome = driving.run(
-            Job(source, launch, args.kernel, args.out and Path(args.out)), progress
-        )
-    finally:
-        progress.close()
+    outcome = advancing.advance(journal, args)
     if outcome.traceback:
         print(printable(outcome.traceback), file=sys.stderr)
     if outcome.code == 2:
@@ -98,6 +74,45 @@ def _answer(journal: Journal, args: Namespace) -> None:
     terminal.say(f"{request.title}\nRequest {request.id} {request.outcome}.")
     if request.state == "approved":
         terminal.advise([advice.command(journal, "Go on", "resume", request.run)])
+
+
+def _send(journal: Journal, args: Namespace) -> None:
+    delivery = commands.send(journal, args.event, args.correlate, args.data, args.id)
+    if args.json:
+        terminal.emit(delivery.model_dump())
+    elif delivery.requests:
+        terminal.say(f"Event {delivery.id} was delivered to {delivery.requests[0]}.")
+        run = identity.run_of(delivery.requests[0])
+        terminal.advise([advice.command(journal, "Go on", "resume", run)])
+    else:
+        terminal.say(f"Event {delivery.id} is stored. No open wait took it just now.")
+
+
+def _effects(journal: Journal, args: Namespace) -> None:
+    _list(
+        args,
+        reports.effects(journal, args.run),
+        "The run has no effects yet.",
+        effect=lambda effect: effect.name,
+        kind=lambda effect: effect.kind,
+        state=lambda effect: effect.state,
+        attempts=lambda effect: effect.attempts or None,
+        loop=lambda effect: effect.loops,
+    )
+
+
+def _attempts(journal: Journal, args: Namespace) -> None:
+    _list(
+        args,
+        reports.attempts(journal, args.run),
+        "The run has no attempts yet.",
+        effect=lambda each: each.name,
+        attempt=lambda each: each.attempt,
+        state=lambda each: each.state,
+        started=lambda each: when(each.started_at.timestamp()),
+        took=lambda each: each.ended_at and span((each.ended_at - each.started_at).total_seconds()),
+        error=lambda each: each.error_type and f"{each.error_type}: {each.error_message}",
+    )
 
 
 def _runs(journal: Journal, args: Namespace) -> None:
@@ -182,6 +197,9 @@ _COMMANDS: dict[str, Callable[[Journal, Namespace], int | None]] = {
     "status": lambda j, a: _report(j, a, reports.status(j, a.run)),
     "result": _result,
     "log": _log,
+    "effects": _effects,
+    "attempts": _attempts,
+    "send": _send,
     "sql": _sql,
     "prune": _prune,
     "verify": _verify,

@@ -1,6 +1,7 @@
 """The command line's grammar."""
 
 import argparse
+import json
 from typing import Any, NoReturn
 
 from nbflow.core.errors import UsageError
@@ -29,6 +30,13 @@ def _answer(text: str) -> tuple[str, str]:
     if action.lower() not in ("approve", "reject"):
         raise argparse.ArgumentTypeError(f"write {name}=approve or {name}=reject")
     return name, action.lower()
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise argparse.ArgumentTypeError(f"not JSON ({error}); text needs double quotes") from None
 
 
 def _count(text: str) -> int:
@@ -69,6 +77,7 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     add("notebook", metavar="NOTEBOOK")
     _advancing(add)
     add("--new", action="store_true", help="start a fresh run")
+    add("--dry-run", action="store_true", help="run only what is pure")
     add("--run", metavar="ID", help="go on with this run")
     _advancing(command("resume", "take a run to its next stop", of_run=True))
 
@@ -77,6 +86,12 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
         add = command(action, f"{action} a request")
         add("request", metavar="REQUEST")
         add("--comment", default="")
+
+    add = command("send", "deliver an event, or keep it for a later wait")
+    add("event", metavar="EVENT")
+    add("--correlate", metavar="X")
+    add("--data", metavar="JSON", type=_json)
+    add("--id", metavar="ID", help="sending again under one id changes nothing")
 
     command("redo", "let a step run again, or ask again", of_run=True)("name", metavar="NAME")
     command("keep", "accept what a step did", of_run=True)("name", metavar="NAME")
@@ -90,6 +105,8 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     command("status", "show where a run stands", of_run=True)
     command("result", "print a completed run's result", of_run=True)
     command("log", "list a run's events", of_run=True)
+    command("effects", "list a run's effects", of_run=True)
+    command("attempts", "list every try of a run's tasks", of_run=True)
     command("sql", "query the journal")("query", metavar="QUERY")
 
     add = command("prune", "delete the stored values of ended runs")

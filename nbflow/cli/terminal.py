@@ -44,10 +44,14 @@ def advise(advice: Sequence[Advice]) -> None:
 def report(shown: Report, evidence: dict[str, str]) -> None:
     if shown.run:
         say(f"Run {shown.run}: {shown.status}")
-    for wait in shown.waits:
+    for wait in shown.waits[:10]:
         say(f"\n{wait.name}: {printable(wait.title, lines=False)}")
         if text := evidence.get(wait.id, "").rstrip():
             say(textwrap.indent(uncoloured(text), "  | ", lambda line: True))
+    if len(shown.waits) > 10:
+        say(f"\n{len(shown.waits) - 10} more are waiting. See: nbflow inbox")
+    for problem in shown.problems:
+        say(problem)
     if shown.question and shown.question.detail:
         say(f"\n{shown.question.detail.rstrip()}\n")
     if shown.error:

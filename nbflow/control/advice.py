@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from nbflow.control.models import Advice, Question
-from nbflow.core import decide
+from nbflow.core import decide, names
 from nbflow.core import events as ev
 from nbflow.core.state import Run, Wait
 from nbflow.journal import Journal, locate
@@ -13,6 +13,7 @@ from nbflow.journal import Journal, locate
 _CHOICES = {
     "drift": ("It is a new run", "The earlier run is meant"),
     "renamed": ("It is new, so run it", "It is the same step"),
+    "arguments": ("It is new, so run it", "It is the same call"),
     "unknown": ("Run it again", "It did happen"),
     "unavailable": ("Run it again", "Go on without the value"),
     "tampered": ("Ask again", ""),
@@ -25,14 +26,30 @@ def command(journal: Journal, label: str, *words: str) -> Advice:
     return Advice(label=label, command=shlex.join(["nbflow", *words, *elsewhere]))
 
 
+def _shortest(run: Run, effect: str) -> str:
+    label = names.label(effect)
+    return (
+        effect if any(e != effect and label in {e, *names.aliases(e)} for e in run.order) else label
+    )
+
+
 def for_wait(journal: Journal, run: Run, wait: Wait) -> list[Advice]:
+    asked = wait.requested
+    if wait.state == "waiting" and asked.kind == "event":
+        correlate = [] if asked.correlate is None else [f"--correlate={asked.correlate}"]
+        data = ["--data", "JSON"] if asked.schema else []
+        return [command(journal, "Send it", "send", names.name(wait.name), *correlate, *data)]
+    if wait.state == "waiting" and asked.child:
+        return [command(journal, "See the child", "status", asked.child)]
+    if asked.kind != "approval":
+        return []
     if wait.state == "waiting":
         return [
             command(journal, "Approve", "approve", wait.id),
             command(journal, "Reject", "reject", wait.id),
         ]
-    if wait.refused and not run.cancelled:
-        return [command(journal, "Ask again", "redo", run.id, wait.name)]
+    if wait.refused and run.status(driven=False) == "rejected":
+        return [command(journal, "Ask again", "redo", run.id, _shortest(run, wait.name))]
     return []
 
 
@@ -41,12 +58,12 @@ def question(journal: Journal, run: Run, driven: bool) -> Question | None:
     if stop is None and not driven and (task := run.stuck()):
         message = f"{decide.subject(run, task.id)} {decide.doubt(task)}"
         stop = ev.Stopped(at=0, reason="unknown", message=message, effect=task.id)
-    if stop is None or run.cancelled:
+    if stop is None or run.cancelled or stop.reason == "rejected":
         return None
     redo, keep = _CHOICES.get(stop.reason, ("Run it again", "Keep what it did"))
-    if stop.reason == "failed" and _tries_again(run, stop.effect):
+    if stop.reason == "missing" or (stop.reason == "failed" and _tries_again(run, stop.effect)):
         redo = keep = ""
-    target = stop.other if stop.reason == "tampered" else stop.effect
+    target = stop.others[0] if stop.reason == "tampered" else stop.effect
     choices = {"redo": redo, "keep": keep}
     return Question(
         step=stop.effect,
@@ -57,34 +74,50 @@ def question(journal: Journal, run: Run, driven: bool) -> Question | None:
         keep=keep,
         target=target,
         advice=[
-            command(journal, c, verb, run.id, target or "") for verb, c in choices.items() if c
+            command(journal, c, verb, run.id, _shortest(run, target or ""))
+            for verb, c in choices.items()
+            if c
         ],
     )
 
 
 def _tries_again(run: Run, effect: str | None) -> bool:
-    started = run.tasks[effect].last.started if effect else None
-    return started is None or started.pure or started.retries > 0
+    task = run.tasks.get(effect or "")
+    if task is None or effect in run.waits:
+        return True
+    return not task.caught and (task.last.started.pure or task.last.started.retries > 0)
 
 
 def _diff(run: Run, stop: ev.Stopped) -> str:
-    task = run.tasks.get((stop.other if stop.reason == "renamed" else stop.effect) or "")
+    task = run.tasks.get(stop.others[0] if stop.reason == "renamed" else stop.effect or "")
     if not (task and task.attempts and stop.fingerprint and stop.reason in ("changed", "renamed")):
         return ""
-    ran = task.last.started
-    if ran.fingerprint.get(ev.CODE) == stop.fingerprint.get(ev.CODE):
+    code = task.last.started.fingerprint.get(ev.CODE)
+    if code == stop.fingerprint.get(ev.CODE):
         return ""
-    lines = difflib.unified_diff(ran.code.splitlines(), stop.code.splitlines(), lineterm="", n=2)
+    # A function's text is recorded with one of its calls.
+    starts = (attempt.started for each in run.tasks.values() for attempt in each.attempts)
+    texts = (s.code for s in starts if s.code and s.fingerprint.get(ev.CODE) == code)
+    before = (task.last.started.code or next(texts, "")).splitlines()
+    lines = difflib.unified_diff(before, stop.code.splitlines(), lineterm="", n=2)
     return "\n".join("..." if line.startswith("@@") else line for line in list(lines)[3:])
 
 
-def for_run(journal: Journal, run: Run, status: str, asked: Question | None) -> list[Advice]:
+def for_run(
+    journal: Journal, run: Run, status: str, asked: Question | None, waits: list[tuple[Run, Wait]]
+) -> list[Advice]:
     if status in ("completed", "cancelled", "running"):
         return []
-    waits = [wait for wait in run.waits.values() if wait.state == "waiting" or wait.refused]
-    advice = asked.advice if asked else [a for w in waits[:5] for a in for_wait(journal, run, w)]
+    waits = waits + [(run, wait) for wait in run.waits.values() if wait.refused]
+    advice = asked.advice if asked else [a for w in waits[:5] for a in for_wait(journal, *w)]
     label, opened = "Then go on" if advice else "Go on", run.opened
     # A resume uses the stored source, which would leave out the fix or the edit.
-    if asked and asked.reason in ("failed", "tampered") and opened and opened.path:
+    if (
+        asked
+        and asked.reason in ("failed", "tampered")
+        and opened
+        and opened.path
+        and not opened.module
+    ):
         return [*advice, command(journal, label, "run", opened.path, "--run", run.id)]
     return [*advice, command(journal, label, "resume", run.id)]

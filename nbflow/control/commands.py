@@ -1,11 +1,14 @@
 """Changing runs: answers and repairs."""
 
+import os
+from typing import Any
+
 from nbflow.control import reports
-from nbflow.control.models import Report, Request
-from nbflow.core import actions, identity
+from nbflow.control.models import Delivery, Report, Request
+from nbflow.core import actions, identity, names
 from nbflow.core import events as ev
 from nbflow.core.errors import Refused, UsageError
-from nbflow.engine import clock, runs
+from nbflow.engine import clock, endings, mailbox, runs
 from nbflow.engine.ledger import Ledger, Plan
 from nbflow.journal import Journal
 from nbflow.journal.who import user
@@ -47,17 +50,42 @@ def keep(journal: Journal, run_id: str, name: str) -> Report:
 
 def _repair(journal: Journal, run_id: str, name: str, plan: Plan) -> Report:
     ledger = Ledger.open(journal, run_id)
-    task = ledger.run.tasks.get(name)
-    if task and task.state == "running" and (holder := journal.holder(run_id)):
+    running = (task for task in ledger.run.doubts.values() if task.state == "running")
+    meant = any(name == task.id or name in names.aliases(task.id) for task in running)
+    if meant and (holder := journal.holder(run_id)):
         raise Refused(f'Step "{name}" is running now, in {holder}. Wait for it to end.')
     ledger.commit(plan)
+    if not ledger.run.completed:
+        _reopen_parents(ledger)
     return reports.status(journal, ledger.run.merged_into or run_id)
 
 
+def _reopen_parents(child: Ledger) -> None:
+    """They must wait for a repaired child again, even if they have its result."""
+    if child.run.created.parent:
+        parent = Ledger.open(child.journal, child.run.created.parent)
+        parent.commit(lambda run, now: actions.await_again(run, child.run.id, now))
+        _reopen_parents(parent)
+
+
 def cancel(journal: Journal, run_id: str, name: str | None = None) -> Report:
-    ledger = Ledger.open(journal, run_id)
-    ledger.commit(lambda run, now: actions.cancel(run, name, user(), now))
-    return reports.report(ledger)
+    endings.cancel(Ledger.open(journal, run_id), name)
+    return reports.status(journal, run_id)
+
+
+def send(
+    journal: Journal,
+    name: str,
+    correlate: object,
+    data: Any,
+    message: str | None,
+    tenant: str | None = None,
+) -> Delivery:
+    topic = mailbox.topic_of(
+        identity.check_event_name(name), correlate, tenant or runs.default_tenant()
+    )
+    message = message or os.urandom(6).hex()
+    return Delivery(id=message, requests=mailbox.send(journal, topic, message, data))
 
 
 def new_run(journal: Journal, run_id: str, *, reuse_before: str | None = None) -> Report:

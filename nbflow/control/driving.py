@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbflow.cells import notebook
-from nbflow.cells.notebook import Notebook
+from nbflow.cells.launch import Launch
+from nbflow.cells.notebook import Cell, Notebook
 from nbflow.control import reports
 from nbflow.control.models import Report
 from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.words import uncoloured
+from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import open_journal
+from nbflow.runner import functions
 from nbflow.runner.notebooks import Job, drive
 from nbflow.runner.progress import Ending, Listener
 
@@ -81,3 +84,22 @@ def _outcome(report: Report, ending: Ending | None) -> Outcome:
 
 def _outside_steps(report: Report) -> bool:
     return report.question is not None and report.question.step is None
+
+
+def resume_function(ledger: Ledger, options: Options) -> Outcome:
+    functions.resume(ledger, options)
+    report = reports.report(ledger)
+    return Outcome(report, _BY_STATUS.get(report.status or "", 1))
+
+
+class _Quiet:
+    def began(self, cell: Cell, total: int) -> None: ...
+
+    def printed(self, text: str) -> None: ...
+
+    def said(self, text: str) -> None: ...
+
+
+def resume_notebook(ledger: Ledger, *, retry: bool = False) -> Outcome:
+    launch = Launch(ledger.journal.location, run=ledger.run.id, retry=retry)
+    return run(Job(source_of(ledger), launch), _Quiet())

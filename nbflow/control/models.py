@@ -1,5 +1,6 @@
 """What the faces draw. Fields marked `_SHOWN` are for people, and stay out of the JSON."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -39,6 +40,7 @@ class Request(InboxItem):
     state: str
     outcome: str  # who decided and when, or how else it ended
     comment: str
+    problems: list[str]  # events that were set aside, or why a child has stopped
     why: str  # what changed since it was last asked
     advice: list[Advice]
 
@@ -62,9 +64,37 @@ class RunInfo(Model):
     version: str
     status: Status
     inputs: dict[str, Any]
-    created_at: str
-    updated_at: str
+    parent: str | None
+    dry_run: bool
+    created_at: datetime
+    updated_at: datetime
     age: Annotated[float, _SHOWN]
+
+
+class Effect(Model):
+    name: str
+    kind: str
+    state: str
+    attempts: int
+    loops: str  # the iteration of each loop around it
+    requested_at: datetime | None
+    settled_at: datetime | None
+
+
+class Attempt(Model):
+    name: str
+    attempt: int
+    state: str
+    started_at: datetime
+    ended_at: datetime | None
+    error_type: str | None
+    error_message: str | None
+    traceback: str | None
+
+
+class Delivery(Model):
+    id: str
+    requests: list[str]  # that took an event; with none it is kept for a later wait
 
 
 class Report(Model):
@@ -75,5 +105,6 @@ class Report(Model):
     digest: str | None = None
     waits: list[WaitInfo] = []
     error: str | None = None
+    problems: Annotated[list[str], _SHOWN] = []
     question: Annotated[Question | None, _SHOWN] = None
     advice: Annotated[list[Advice], _SHOWN] = []

@@ -1,19 +1,22 @@
 """Looking at runs. Nothing here unpickles a value or imports the user's code."""
 
 import json
+import os
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from nbflow.control import advice
-from nbflow.control.models import InboxItem, Report, Request, RunInfo, WaitInfo
-from nbflow.core import actions, identity, rows
+from nbflow.control.models import Attempt, Effect, InboxItem, Report, Request, RunInfo, WaitInfo
+from nbflow.core import actions, identity, names, rows
 from nbflow.core.errors import Refused, ValueUnavailable
 from nbflow.core.state import Run, Wait
 from nbflow.engine import clock
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
+from nbflow.values.shown import Output, outputs_of
 
 
 def status(journal: Journal, run_id: str) -> Report:
@@ -24,6 +27,8 @@ def report(ledger: Ledger, driven: bool = False) -> Report:
     run, journal = ledger.run, ledger.journal
     row = rows.run_row(run, driven)
     asked = advice.question(journal, run, driven)
+    waits = [(owner.run, wait) for owner, wait in leaves(ledger, run.pending.values())]
+    unfinished = row.status not in ("completed", "cancelled")
     return Report(
         run=run.id,
         workflow=row.workflow,
@@ -31,22 +36,45 @@ def report(ledger: Ledger, driven: bool = False) -> Report:
         result=json.loads(row.result) if row.result else None,
         digest=row.digest,
         waits=[
-            WaitInfo(id=w.id, name=w.name, kind=w.requested.kind, title=w.requested.title)
-            for w in run.pending.values()
+            WaitInfo(
+                id=w.id, name=names.label(w.name), kind=w.requested.kind, title=w.requested.title
+            )
+            for _, w in waits
         ],
-        error=asked.message if asked else _refusal(run),
+        error=asked.message
+        if asked
+        else actions.trouble(run) or (lost(run) if unfinished else None),
         question=asked,
-        advice=advice.for_run(journal, run, row.status, asked),
+        problems=[problem for each in waits for problem in _problems(journal, *each)],
+        advice=advice.for_run(journal, run, row.status, asked, waits),
     )
 
 
-def _refusal(run: Run) -> str | None:
-    if run.cancelled:
-        return actions.cancellation(run, run.cancelled)
-    for wait in run.gates.values():
-        if wait.refused:
-            return f'Approval "{wait.name}" {actions.outcome(wait)}.'
-    return None
+def leaves(ledger: Ledger, waits: Iterable[Wait]) -> Iterator[tuple[Ledger, Wait]]:
+    """The waits, with a child's own waits in its place if it has any."""
+    for wait in list(waits):
+        child = Ledger.open(ledger.journal, wait.requested.child) if wait.requested.child else None
+        if child and child.run.pending and not child.run.stop:
+            yield from leaves(child, child.run.pending.values())
+        else:
+            yield ledger, wait
+
+
+def lost(run: Run) -> str | None:
+    """Says so if the file that a resume needs is gone."""
+    opened = run.opened
+    if opened is None or opened.path is None:
+        return None
+    needed = os.path.dirname(opened.path) if opened.source else opened.path
+    gone = f"The definition of run {run.id} is no longer at {opened.path}."
+    return None if os.path.exists(needed) else gone
+
+
+def _problems(journal: Journal, run: Run, wait: Wait) -> list[str]:
+    if wait.requested.child:
+        return list(filter(None, [actions.trouble(Ledger.open(journal, wait.requested.child).run)]))
+    refused = run.set_aside.get(wait.name, {}).items()
+    return [f"Event {message} was set aside: {problem}" for message, problem in refused]
 
 
 def result(journal: Journal, run_id: str) -> str:
@@ -63,7 +91,8 @@ def result(journal: Journal, run_id: str) -> str:
 def request(journal: Journal, run: Run, wait: Wait) -> Request:
     return Request(
         id=wait.id,
-        name=wait.name,
+        name=names.label(wait.name),
+        problems=_problems(journal, run, wait),
         kind=wait.requested.kind,
         title=wait.requested.title,
         run=run.id,
@@ -77,24 +106,26 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
     )
 
 
-def evidence(journal: Journal, request_id: str) -> str:
-    """What an approval cell showed, as far as it is text."""
-    from nbflow.cells.display.shown import outputs_of
-
-    ledger = Ledger.open(journal, identity.run_of(request_id))
+def outputs(ledger: Ledger, wait: Wait) -> list[Output]:
     try:
-        outputs = outputs_of(ledger.run.requests[request_id].requested.record, ledger.blobs)
+        return outputs_of(wait.requested.record, ledger.blobs)
     except ValueUnavailable as error:
-        return f"The evidence cannot be shown: {error}"
-    return "".join(o.text or f"{o.data.get('text/plain', '')}\n" for o in outputs)
+        return [Output("stderr", f"The evidence cannot be shown: {error}\n")]
+
+
+def evidence(journal: Journal, request_id: str) -> str:
+    """What an approval showed, as far as it is text."""
+    ledger = Ledger.open(journal, identity.run_of(request_id))
+    shown = outputs(ledger, ledger.run.requests[request_id])
+    return "".join(o.text or f"{o.data.get('text/plain', '')}\n" for o in shown)
 
 
 def inbox(journal: Journal) -> list[InboxItem]:
     now = clock.now()
     return [
-        InboxItem.model_validate(row, from_attributes=True)
+        InboxItem.model_validate(msgspec.structs.asdict(row) | {"name": names.label(row.name)})
         for row in journal.pending()
-        if row.deadline is None or row.deadline > now
+        if not row.child and (row.deadline is None or row.deadline > now)
     ]
 
 
@@ -112,9 +143,27 @@ def _current(journal: Journal, row: rows.RunRow) -> rows.RunRow:
 
 
 def info(row: rows.RunRow) -> RunInfo:
-    times = {"created_at": _iso(row.created_at), "updated_at": _iso(row.updated_at)}
-    age = clock.now() - row.created_at
-    return RunInfo.model_validate(msgspec.structs.asdict(row) | times | {"age": age})
+    return RunInfo.model_validate(_dated(row) | {"age": clock.now() - row.created_at})
+
+
+def effects(journal: Journal, run_id: str) -> list[Effect]:
+    return [
+        Effect.model_validate(_dated(row))
+        for row in rows.effect_rows(Ledger.open(journal, run_id).run)
+    ]
+
+
+def attempts(journal: Journal, run_id: str) -> list[Attempt]:
+    return [
+        Attempt.model_validate(_dated(row))
+        for row in rows.attempt_rows(Ledger.open(journal, run_id).run)
+    ]
+
+
+def _dated(row: msgspec.Struct) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(row)
+    times = {k: v for k, v in fields.items() if k.endswith("_at") and v is not None}
+    return fields | {k: datetime.fromtimestamp(v, UTC) for k, v in times.items()}
 
 
 def log(journal: Journal, run_id: str) -> list[dict[str, Any]]:

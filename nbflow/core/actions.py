@@ -1,27 +1,77 @@
 """What may be done to a run. Each function checks the state and returns the events to append."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 
+from msgspec import Raw, json
 from msgspec.structs import replace
 
 from nbflow.core import events as ev
-from nbflow.core.decide import Call, journaled_condition
+from nbflow.core import names
+from nbflow.core.decide import Call, journaled_condition, subject
 from nbflow.core.errors import Refused, UsageError
 from nbflow.core.state import Run, Task, Wait
 from nbflow.core.words import quoted, when
 
 MAX_COMMENT = 10_000
+MAX_TITLE = 1000
 ENDED = ("completed", "rejected", "cancelled")
 
 
 def overdue(run: Run, now: float) -> list[ev.Event]:
     """Settles the deadlines that have passed. This comes before anything else is appended."""
+    timed = ((w.requested.deadline, w.id, w.requested.kind) for w in run.pending.values())
+    due = sorted(each for each in timed if each[0] is not None and each[0] <= now)
     return [
-        ev.Closed(at=wait.requested.deadline, request=wait.id, state="timed_out")
-        for wait in run.pending.values()
-        if wait.requested.deadline is not None and wait.requested.deadline <= now
+        ev.Closed(
+            at=at or now, request=request, state="completed" if kind == "sleep" else "timed_out"
+        )
+        for at, request, kind in due
     ]
+
+
+def trouble(run: Run) -> str | None:
+    """Why the run has stopped, unless it merely waits."""
+    if run.cancelled:
+        return cancellation(run, run.cancelled)
+    refused = (gate for gate in run.gates.values() if gate.refused)
+    told = (f'Approval "{gate.name}" {outcome(gate)}.' for gate in refused)
+    return run.stop.message if run.stop else next(told, None)
+
+
+def opening(run: Run, opened: ev.Opened, now: float) -> list[ev.Event]:
+    """What the start of a pass has to record, which is often nothing."""
+    if run.cancelled:
+        return []
+    events: list[ev.Event] = []
+    if (last := run.opened) and opened.path is None and opened.module == last.module:
+        opened = replace(opened, path=last.path, source=last.source, folder=last.folder)
+    if last is None or replace(last, at=opened.at) != opened:
+        events.append(replace(opened, at=now))
+    if run.stop and run.stop.effect is None:  # code outside a step, which is about to run again
+        events.append(ev.Cleared(at=now))
+    return events
+
+
+def pause(run: Run, seen: int, now: float, *, clear: bool) -> list[ev.Event]:
+    """A pass suspends. With `clear`, having got here shows that an earlier stop is over."""
+    events: list[ev.Event] = [ev.Cleared(at=now)] if clear and run.stop else []
+    return events + ([ev.Paused(at=now, seen=seen)] if run.nudged or seen != run.seen else [])
+
+
+def script(run: Run, wait: Wait, action: ev.Action | None, by: str, now: float) -> list[ev.Event]:
+    """An answer that was decided beforehand. A dry run approves whatever is left."""
+    if action is None and run.created.dry_run:
+        action, by = "approve", "dry run"
+    if action is None or wait.state != "waiting":
+        return []
+    return answer(run, ev.Answered(at=now, request=wait.id, action=action, by=by, scripted=True))
+
+
+def note(run: Run, effect: str, kind: str, value: object, now: float) -> list[ev.Event]:
+    """A reading, which takes no time and cannot fail."""
+    require_live(run)
+    started = ev.Started(at=now, effect=effect, fingerprint={}, kind=kind, pure=True)
+    return [started, ev.Settled(at=now, effect=effect, record=Raw(json.encode(value)))]
 
 
 def cancellation(run: Run, event: ev.Cancelled) -> str:
@@ -43,7 +93,9 @@ def outcome(wait: Wait) -> str:
         return "is void: what it showed has changed, or it was asked again"
     if answer := wait.answer:
         return f"was {wait.state} by {answer.by} on {when(answer.at)}"
-    verb = {"timed_out": "expired", "skipped": "was skipped"}.get(wait.state, "was cancelled")
+    verb = {"timed_out": "expired", "skipped": "was skipped", "completed": "ended"}.get(
+        wait.state, "was cancelled"
+    )
     return f"{verb} on {when(wait.ended_at or 0)}"
 
 
@@ -54,6 +106,8 @@ def answer(run: Run, answered: ev.Answered) -> list[ev.Event]:
             f'Run {run.id} has no request "{answered.request}". "nbflow inbox" lists the open ones.'
         )
     require_live(run)
+    if (kind := wait.requested.kind) != "approval":
+        raise Refused(f'Request {wait.id} is no approval: its kind is "{kind}".')
     if wait.state != "waiting":
         newer = run.waits[wait.name]
         hint = f" The open request is {newer.id}." if newer.state == "waiting" else ""
@@ -63,39 +117,66 @@ def answer(run: Run, answered: ev.Answered) -> list[ev.Event]:
     return [answered]
 
 
-def _require_known(run: Run, name: str) -> None:
-    require_live(run)
+def _meant(run: Run, name: str) -> list[str]:
+    """The effects that a name means: one by its id, or calls by their function or their cell."""
     asked = [run.stop.effect] if run.stop and run.stop.effect else []
-    known = list(dict.fromkeys([*run.tasks, *run.gates, *asked]))
-    if name not in known:
-        has = f"It has {quoted(known)}." if known else "It has none yet."
+    known = list(dict.fromkeys([*run.order, *asked]))
+    found = [name] if name in known else [e for e in known if name in names.aliases(e)]
+    if not found:
+        labels = dict.fromkeys(map(names.name, known))
+        has = f"It has {quoted(labels)}." if known else "It has none yet."
         raise UsageError(f'Run {run.id} has no step or approval "{name}". {has}')
+    return found
+
+
+def _troubled(run: Run, name: str) -> list[str]:
+    """Of several calls, those that a repair is for."""
+    require_live(run)
+    found = _meant(run, name)
+    asked = run.stop.effect if run.stop else None
+    tasks = ((e, run.tasks.get(e)) for e in found)
+    troubled = [e for e, task in tasks if e == asked or (task and _unsettled(task))]
+    if not troubled and len(found) > 1:
+        raise Refused(
+            f'"{name}" means {len(found)} calls in run {run.id}. Name one: {quoted(found)}.'
+        )
+    return troubled or found
+
+
+def _unsettled(task: Task) -> bool:
+    ended_badly = task.state == "failed" or (task.state == "cancelled" and not task.dropped)
+    return (task.in_doubt or ended_badly) and not (task.caught or task.dismissed)
 
 
 def redo(run: Run, name: str, by: str, now: float) -> list[ev.Event]:
-    _require_known(run, name)
-    if run.stop and run.stop.effect == name and run.stop.reason == "tampered":
-        raise Refused(f'Step "{name}" is held by approval "{run.stop.other}". Redo that instead.')
-    return [ev.Redo(at=now, effect=name, by=by)]
+    effects = _troubled(run, name)
+    if run.stop and run.stop.effect in effects and run.stop.reason == "tampered":
+        raise Refused(f'"{name}" is held by approval "{run.stop.others[0]}". Redo that instead.')
+    return [ev.Redo(at=now, effect=effect, by=by) for effect in effects]
 
 
 def keep(run: Run, name: str, by: str, now: float) -> list[ev.Event]:
-    _require_known(run, name)
-    reason = run.stop.reason if run.stop and run.stop.effect == name else None
-    task = run.tasks.get(name)
-    if reason not in ("renamed", "drift"):
-        if name in run.gates:
-            raise Refused(f'"{name}" is an approval, and only an answer settles it.')
-        if not (task and task.attempts) or task.state == "skipped":
-            raise Refused(
-                f'Step "{name}" of run {run.id} has not run, so there is nothing to keep.'
-            )
-        if task.state == "completed" and reason not in ("changed", "unavailable"):
-            raise Refused(
-                f'Step "{name}" of run {run.id} is done, and no change to it has been shown. '
-                "Run the notebook first."
-            )
-    return [ev.Keep(at=now, effect=name, by=by)]
+    effects = _troubled(run, name)
+    for effect in effects:
+        if refusal := _nothing_to_keep(run, effect):
+            raise Refused(f'"{effect}" of run {run.id} {refusal}')
+    return [ev.Keep(at=now, effect=effect, by=by) for effect in effects]
+
+
+def _nothing_to_keep(run: Run, effect: str) -> str | None:
+    stop = run.stop if run.stop and run.stop.effect == effect else None
+    reason, task = stop.reason if stop else None, run.tasks.get(effect)
+    if stop and reason == "renamed" and names.is_call(effect) != names.is_call(stop.others[0]):
+        return "cannot take over a record: one is a cell and the other a call. Undo the move."
+    if reason in ("renamed", "arguments", "drift"):
+        return None
+    if effect in run.waits and not run.waits[effect].requested.child:
+        return "is a wait, and only an answer or its end settles it."
+    if not (task and task.attempts) or task.state == "skipped":
+        return "has not run, so there is nothing to keep."
+    if (task.state == "completed" or task.caught) and reason not in ("changed", "unavailable"):
+        return "is done, and no change to it has been shown. Run the notebook first."
+    return None
 
 
 def cancel(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
@@ -103,12 +184,22 @@ def cancel(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
         if run.status(driven=False) == "completed":
             raise Refused(f"Run {run.id} has completed, so there is nothing to cancel.")
         return [] if run.cancelled else [ev.Cancelled(at=now, by=by)]
-    require_live(run)
-    wait = run.waits.get(name)
-    if wait is None or wait.state != "waiting":
-        waiting = quoted(w.name for w in run.pending.values()) or "nothing"
-        raise Refused(f'Run {run.id} is not waiting for "{name}". It waits for {waiting}.')
-    return [ev.Closed(at=now, request=wait.id, state="cancelled", by=by)]
+    events: list[ev.Event] = []
+    for effect in _meant(run, name):
+        if (wait := run.waits.get(effect)) and wait.state == "waiting":
+            events.append(ev.Closed(at=now, request=wait.id, state="cancelled", by=by))
+        elif (task := run.tasks.get(effect)) and task.state == "running":
+            events.append(ev.Dropped(at=now, effect=effect, by=by))
+    if not events:
+        raise Refused(f'"{name}" of run {run.id} is neither waiting nor running.')
+    return events
+
+
+def await_again(run: Run, child: str, now: float) -> list[ev.Event]:
+    waits = (wait for wait in run.waits.values() if wait.requested.child == child)
+    ended = [wait for wait in waits if wait.state in ("completed", "failed")]
+    events: list[ev.Event] = [ev.Closed(at=now, request=w.id, state="void") for w in ended]
+    return [] if run.cancelled else [*events, ev.Cleared(at=now)]
 
 
 def fork(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
@@ -120,11 +211,10 @@ def fork(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
     events: list[ev.Event] = [created, *([run.opened] if run.opened else [])]
     if name is None:
         return events
-    if name not in run.order:
-        raise UsageError(
-            f'Run {run.id} has not reached a step or approval "{name}". It has {quoted(run.order)}.'
-        )
-    for task in filter(None, map(run.tasks.get, takewhile(name.__ne__, run.order))):
+    first = min(run.order.get(effect, run.seq) for effect in _meant(run, name))
+    for task in sorted(run.tasks.values(), key=lambda task: run.order[task.id]):
+        if run.order[task.id] >= first:
+            break
         if task.attempts and task.state != "skipped":
             # An unfinished step comes along too, or the fork would repeat it unasked.
             events += _copy(task, now)
@@ -135,6 +225,8 @@ def _copy(task: Task, now: float) -> Iterator[ev.Event]:
     yield replace(task.last.started, effect=task.id)
     if task.last.settled:
         yield replace(task.last.settled, effect=task.id)
+    if task.caught:
+        yield ev.Caught(at=now, effect=task.id)
     if task.kept:
         yield replace(task.kept, at=now, effect=task.id)
     if task.fingerprint != task.last.started.fingerprint or task.kept:
@@ -170,11 +262,12 @@ def skip(run: Run, call: Call, now: float) -> list[ev.Event]:
     return [ev.Skipped(at=now, effect=call.effect, condition=call.condition)]
 
 
-def fail(run: Run, failure: ev.Failure, now: float) -> list[ev.Event]:
-    """A failure outside any step. It takes no result away."""
-    message = f"Run {run.id} failed with {failure.type}: {failure.message}"
-    stop = ev.Stopped(at=now, reason="failed", message=message, failure=failure)
-    return [] if run.completed else flag(run, stop)
+def fail(run: Run, failure: ev.Failure, now: float, effect: str | None = None) -> list[ev.Event]:
+    """A failure outside any step takes no result away."""
+    who = subject(run, effect) if effect else f"Run {run.id}"
+    message = f"{who} failed with {failure.type}: {failure.message}"
+    stop = ev.Stopped(at=now, reason="failed", message=message, effect=effect, failure=failure)
+    return [] if run.completed and not effect else flag(run, stop)
 
 
 def flag(run: Run, stop: ev.Stopped) -> list[ev.Event]:

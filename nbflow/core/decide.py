@@ -11,11 +11,17 @@ A person's Redo allows one more attempt whatever the table says. Decisions are m
 run's lock, so an attempt that the journal shows as open has lost its process.
 """
 
+from collections.abc import Sequence
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nbflow.core import events as ev
+from nbflow.core.names import ARGUMENT
 from nbflow.core.state import Run, Task
 from nbflow.core.words import listed, when
+
+MAX_RETRIES = 1000
 
 
 class Call(Struct, frozen=True):
@@ -30,6 +36,14 @@ class Call(Struct, frozen=True):
     code: str = ""
     condition: ev.Fingerprint = {}
     ignore: list[str] = []
+    backoff: float = 0.25
+    loops: str = ""
+
+    def renamed(self, effect: str) -> "Call":
+        return replace(self, effect=effect)
+
+    def pause_before(self, retry: int) -> float:
+        return min(self.backoff * 2.0 ** min(retry - 1, 20), max(self.backoff, 60))
 
 
 class Execute(Struct, frozen=True):
@@ -46,12 +60,12 @@ Verdict = Execute | Replay | ev.Stopped
 
 def decide(run: Run, call: Call, now: float) -> Verdict:
     task = run.tasks.get(call.effect)
-    if task is None or task.state in ("new", "skipped"):
+    if task is None or task.state == "skipped" or not task.attempts:
         return Execute()
     if task.redo:
         return Execute(why="you asked for it")
     if task.state == "completed":
-        return _done(run, task, call, now)
+        return compare(run, task, call, now)
     if task.state in ("failed", "cancelled"):
         if call.pure or call.retries:
             return Execute(why="it failed before")
@@ -62,7 +76,7 @@ def decide(run: Run, call: Call, now: float) -> Verdict:
     return unknown(run, call, now)
 
 
-def _done(run: Run, task: Task, call: Call, now: float) -> Verdict:
+def compare(run: Run, task: Task, call: Call, now: float) -> Verdict:
     if task.fingerprint is None or task.fingerprint == call.fingerprint:
         return Replay(task)
     recorded = {label: d for label, d in task.fingerprint.items() if label not in call.ignore}
@@ -91,7 +105,13 @@ def differences(before: ev.Fingerprint, after: ev.Fingerprint) -> str:
     if ev.CODE in labels:
         # New code reads other variables. That they come and go is no change of theirs.
         labels = [label for label in labels if label in before and label in after]
-    return listed("its code" if label == ev.CODE else f'"{label}"' for label in labels)
+    return listed(map(_spoken, labels))
+
+
+def _spoken(label: str) -> str:
+    if label == ev.CODE:
+        return "its code"
+    return label if label.startswith(("its ", "the ")) else f'"{label.removeprefix(ARGUMENT)}"'
 
 
 def failed(run: Run, call: Call, now: float) -> ev.Stopped:
@@ -136,7 +156,7 @@ def stop(
     reason: ev.Reason,
     predicate: str,
     *,
-    other: str | None = None,
+    others: Sequence[str] = (),
     failure: ev.Failure | None = None,
 ) -> ev.Stopped:
     # Keep accepts exactly the change that was shown. After a failure the code is about to be
@@ -149,15 +169,10 @@ def stop(
         effect=call.effect,
         fingerprint=shown,
         code=call.code if shown else "",
-        other=other,
+        others=list(others),
         failure=failure,
     )
 
 
 def subject(run: Run, effect: str) -> str:
     return f'Step "{effect}" of run {run.id}'
-
-
-def backoff(retry: int) -> float:
-    """Seconds to wait before this retry, counted from 1."""
-    return float(min(0.25 * 2 ** min(retry - 1, 8), 60))

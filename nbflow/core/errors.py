@@ -31,6 +31,38 @@ class CellFailed(NbflowError):
     """A cell's own code raised, now or on an earlier pass. Its traceback has been shown."""
 
 
+class ContractError(NbflowError, TypeError):
+    """An argument, input or result does not fit its annotation."""
+
+
+class PermissionDenied(NbflowError):
+    """The project's policy does not allow it."""
+
+
+class Failed(Exception):
+    """Flow code or a step has failed the run on purpose."""
+
+
+class StepFailed(Exception):
+    """A step's failure, of which only the text is known."""
+
+
+class ChildFailed(Exception):
+    """A child run has failed."""
+
+
+class CommandFailed(Exception):
+    """A program exited with another code than 0."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class TimedOut(TimeoutError):
+    """An attempt outlasted its timeout and was stopped."""
+
+
 class Suspended(BaseException):
     """The run waits. Not an Exception, so that `except Exception` lets it through."""
 

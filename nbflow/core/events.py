@@ -14,7 +14,19 @@ CODE = "<code>"
 
 Action = Literal["approve", "reject"]
 Ending = Literal["completed", "failed", "timed_out", "cancelled", "unknown"]
-Reason = Literal["changed", "unknown", "renamed", "drift", "tampered", "unavailable", "failed"]
+Reason = Literal[
+    "failed",
+    "rejected",
+    # The rest need attention.
+    "changed",
+    "unknown",
+    "renamed",
+    "arguments",
+    "drift",
+    "tampered",
+    "unavailable",
+    "missing",
+]
 
 NOTHING = Raw(b"null")
 
@@ -40,6 +52,9 @@ class Created(Event, frozen=True):
     by: str
     drifted_from: str | None = None
     forked_from: str | None = None
+    parent: str | None = None
+    tenant: str | None = None
+    dry_run: bool = False
 
 
 class Opened(Event, frozen=True):
@@ -50,6 +65,9 @@ class Opened(Event, frozen=True):
     computed: list[str] = []  # inputs whose defaults are not literals
     path: str | None = None
     source: str | None = None  # the blob that holds the notebook
+    module: str | None = None  # only a function workflow has one; its file is `path`
+    folder: str | None = None  # its working directory
+    headless: bool = False  # nobody is at the keyboard, so a worker may finish the pass
 
 
 class Started(Event, frozen=True):
@@ -63,6 +81,7 @@ class Started(Event, frozen=True):
     retry: int = 0  # how many of those retries are used, with this attempt
     code: str = ""
     condition: Fingerprint = {}  # of an `--if` that was true
+    loops: str = ""  # the iteration of each loop around it
     behind: list[str] = []  # the approvals that it stands behind
 
 
@@ -74,11 +93,38 @@ class Settled(Event, frozen=True):
     values: dict[str, str] = {}  # a digest for each variable that it left
     record: Raw = NOTHING  # what a replay needs; opaque to the core
     blobs: dict[str, list[str]] = {}  # the files that the record names, by variable
+    delta: dict[str, str] = {}  # what it changes in the run's state, as JSON
     failure: Failure | None = None
 
 
+class Caught(Event, frozen=True):
+    """Flow code went past this task's failure, so every later pass must meet the same."""
+
+    effect: str
+
+
+class Dropped(Event, frozen=True):
+    """A task was cancelled. If it is running, it may go on to its end."""
+
+    effect: str
+    by: str | None = None
+
+
+class Raced(Event, frozen=True):
+    """A race began, or was won."""
+
+    effect: str
+    members: list[str]
+    winner: str | None = None
+
+
+class Logged(Event, frozen=True):
+    effect: str
+    message: str
+
+
 class Skipped(Event, frozen=True):
-    """A step's condition was false."""
+    """A step's condition was false, or a dry run left it out."""
 
     effect: str
     condition: Fingerprint
@@ -95,6 +141,11 @@ class Requested(Event, frozen=True):
     deadline: float | None = None
     code: str = ""
     gate: bool = False  # an approval cell, which holds the steps behind it
+    loops: str = ""
+    topic: str = ""  # an event's mailbox
+    correlate: str | None = None
+    schema: dict[str, Any] = {}
+    child: str | None = None
     why: str = ""  # what changed, if this was asked before
     replaces: str | None = None  # the approval cell's earlier name
     after: dict[str, str] = {}  # the result digest of each step that comes first
@@ -112,11 +163,43 @@ class Answered(Event, frozen=True):
 
 
 class Closed(Event, frozen=True):
-    """A wait ended without an answer."""
+    """A wait ended in another way than by an answer."""
 
     request: str
-    state: Literal["timed_out", "cancelled", "skipped"]
+    state: Literal["completed", "failed", "timed_out", "cancelled", "skipped", "void"]
     by: str | None = None
+    data: str = "null"  # an event's data or a child's result, as JSON
+    message: str = ""  # the event's id
+    failure: Failure | None = None
+
+
+class SetAside(Event, frozen=True):
+    """An event did not fit its wait's schema."""
+
+    effect: str
+    message: str
+    problem: str
+
+
+class Paused(Event, frozen=True):
+    """A pass suspended, having taken this many ended waits into account."""
+
+    seen: int
+
+
+class Sent(Event, frozen=True):
+    """In a mailbox: an event arrived."""
+
+    message: str
+    data: str
+    by: str
+
+
+class Claimed(Event, frozen=True):
+    """In a mailbox: a request took this event, or gave it back."""
+
+    message: str
+    request: str | None = None
 
 
 class Stopped(Event, frozen=True):
@@ -127,7 +210,7 @@ class Stopped(Event, frozen=True):
     effect: str | None = None
     fingerprint: Fingerprint | None = None  # what was found, which Keep accepts
     code: str = ""  # the code that was found
-    other: str | None = None  # the step, run or approval that the reason refers to
+    others: list[str] = []  # the steps, run or approval that the reason refers to
     failure: Failure | None = None
 
 
@@ -168,7 +251,15 @@ AnyEvent = (
     | Opened
     | Started
     | Settled
+    | Caught
+    | Dropped
+    | Raced
+    | Logged
     | Skipped
+    | SetAside
+    | Paused
+    | Sent
+    | Claimed
     | Requested
     | Answered
     | Closed

@@ -4,12 +4,14 @@ The fold never refuses an event: whoever appends has checked it against the stat
 conditional append ensures that the state was current.
 """
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from nbflow.core import events as ev
-from nbflow.core.state import Attempt, Run, Task, TaskState, Wait, WaitState
+from nbflow.core import repairs
+from nbflow.core.state import Attempt, Run, Wait
 
 
 def fold(run_id: str, events: Sequence[ev.Event]) -> Run:
@@ -22,43 +24,9 @@ def fold(run_id: str, events: Sequence[ev.Event]) -> Run:
 
 def apply(run: Run, events: Sequence[ev.Event]) -> None:
     for event in events:
+        run.seq += 1
+        run.updated_at = event.at
         _TRANSITIONS[type(event)](run, event)
-    if events:
-        run.seq += len(events)
-        run.updated_at = events[-1].at
-
-
-def result_digest(task: Task) -> str:
-    """Stands for the variables that a step left."""
-    return hashlib.sha256(repr(sorted(task.values.items())).encode()).hexdigest()[:32]
-
-
-def _task(run: Run, effect: str) -> Task:
-    task = run.tasks.get(effect)
-    if task is None:
-        task = run.tasks[effect] = Task(effect)
-        run.order[effect] = None
-    return task
-
-
-def _move(run: Run, task: Task, state: TaskState) -> None:
-    task.state = state
-    if task.in_doubt:
-        run.doubts[task.id] = task
-        return
-    run.doubts.pop(task.id, None)
-    if state in ("completed", "skipped"):
-        # At once, so that nobody can answer a request whose evidence is out of date.
-        for gate in run.gates.values():
-            shown = gate.requested.after.get(task.id)
-            if shown is not None and shown != result_digest(task):
-                _end(run, gate, "void", run.updated_at)
-
-
-def _end(run: Run, wait: Wait, state: WaitState, at: float) -> None:
-    wait.state = state
-    if run.pending.pop(wait.id, None):
-        wait.ended_at = at
 
 
 def _reopen(run: Run, effect: str) -> None:
@@ -69,25 +37,29 @@ def _reopen(run: Run, effect: str) -> None:
 
 def _opened(run: Run, event: ev.Opened) -> None:
     run.opened = event
+    run.nudged = run.nudged or event.headless
 
 
 def _started(run: Run, event: ev.Started) -> None:
     _reopen(run, event.effect)
-    task = _task(run, event.effect)
+    task = run.task(event.effect)
     if task.state == "completed":
         task.generation += 1
     task.attempts.append(Attempt(event))
     task.fingerprint = event.fingerprint
-    task.redo = task.dismissed = False
+    task.dropped = task.dropped and not task.redo
+    task.redo = task.dismissed = task.caught = False
     task.kept = None
-    _move(run, task, "running")
+    run.move(task, "running")
 
 
 def _settled(run: Run, event: ev.Settled) -> None:
     task = run.tasks[event.effect]
-    task.last.settled = event
-    _hold(run, event.blobs)
-    _move(run, task, event.ending)
+    attempt = task.attempts[-1]
+    attempt.settled, attempt.seq = event, run.seq
+    if event.blobs:
+        _hold(run, event.blobs)
+    run.move(task, event.ending)
 
 
 def _hold(run: Run, blobs: dict[str, list[str]]) -> None:
@@ -97,21 +69,21 @@ def _hold(run: Run, blobs: dict[str, list[str]]) -> None:
 
 def _skipped(run: Run, event: ev.Skipped) -> None:
     _reopen(run, event.effect)
-    task = _task(run, event.effect)
+    task = run.task(event.effect)
     if task.state == "completed":
         task.generation += 1
     task.fingerprint, task.redo = event.condition, False
-    _move(run, task, "skipped")
+    run.move(task, "skipped")
 
 
 def _requested(run: Run, event: ev.Requested) -> None:
     _reopen(run, event.effect)
     if earlier := run.waits.get(event.effect):
-        _end(run, earlier, "void", event.at)
+        run.end(earlier, "void", event.at)
     if event.replaces:
-        _end(run, run.gates.pop(event.replaces), "void", event.at)
+        run.end(run.gates.pop(event.replaces), "void", event.at)
     wait = Wait(event)
-    run.order[event.effect] = None
+    run.order.setdefault(event.effect, run.seq)
     run.waits[event.effect] = run.requests[event.request] = run.pending[event.request] = wait
     if event.gate:
         run.gates[event.effect] = wait
@@ -121,11 +93,67 @@ def _requested(run: Run, event: ev.Requested) -> None:
 def _answered(run: Run, event: ev.Answered) -> None:
     wait = run.requests[event.request]
     wait.answer = event
-    _end(run, wait, "approved" if event.action == "approve" else "rejected", event.at)
+    run.end(wait, "approved" if event.action == "approve" else "rejected", event.at)
+    _win(run, wait, event.at)
 
 
 def _closed(run: Run, event: ev.Closed) -> None:
-    _end(run, run.requests[event.request], event.state, event.at)
+    wait = run.requests[event.request]
+    # Of two deadlines that are settled together, the first may have won a race over the second.
+    if wait.state == "waiting" or event.state == "void":
+        wait.closed = event
+        if event.state == "void":
+            run.completed, run.nudged = None, True
+        run.end(wait, event.state, event.at)
+        _win(run, wait, event.at)
+
+
+def _raced(run: Run, event: ev.Raced) -> None:
+    run.races[event.effect] = event
+    for member in event.members:
+        run.racing.pop(member, None) if event.winner else run.racing.update({member: event.effect})
+
+
+def _win(run: Run, wait: Wait, at: float) -> None:
+    """Decides a race among waits at once, so that a late answer is refused, not recorded in vain.
+
+    Any other race is left to a pass: only it knows a task's outcome, or if an event is valid.
+    """
+    if wait.name not in run.racing or wait.requested.schema or wait.state == "void":
+        return
+    race = run.races[run.racing[wait.name]]
+    others = [run.waits.get(member) for member in race.members if member != wait.name]
+    if all(w and w.state == "waiting" and not w.requested.child for w in others):
+        _raced(run, replace(race, at=at, winner=wait.name))
+        for other in filter(None, others):
+            run.end(other, "cancelled", at)
+
+
+def _caught(run: Run, event: ev.Caught) -> None:
+    task = run.tasks[event.effect]
+    task.caught = True
+    run.doubts.pop(task.id, None)
+
+
+def _dropped(run: Run, event: ev.Dropped) -> None:
+    task = run.task(event.effect)
+    task.dropped, task.redo = True, False
+    if task.state == "new":
+        task.state = "cancelled"
+
+
+def _set_aside(run: Run, event: ev.SetAside) -> None:
+    run.set_aside.setdefault(event.effect, {})[event.message] = event.problem
+
+
+def _paused(run: Run, event: ev.Paused) -> None:
+    run.seen, run.nudged = event.seen, False
+
+
+def _claimed(box: Run, event: ev.Claimed) -> None:
+    box.claims.pop(event.message, None)
+    if event.request:
+        box.claims[event.message] = event.request
 
 
 def _stopped(run: Run, event: ev.Stopped) -> None:
@@ -140,61 +168,14 @@ def _cleared(run: Run, event: ev.Cleared) -> None:
         task.fingerprint = event.fingerprint or task.fingerprint
 
 
-def _question(run: Run, effect: str) -> ev.Stopped | None:
-    """The stop that a Redo or Keep of this effect answers."""
-    return run.stop if run.stop and run.stop.effect == effect else None
-
-
-def _redo(run: Run, event: ev.Redo) -> None:
-    stop = _question(run, event.effect)
-    _reopen(run, event.effect)
-    if stop and stop.reason == "drift":
-        run.drifted_from = None
-    elif gate := run.gates.get(event.effect):
-        _end(run, gate, "void", event.at)
-        run.stop = None if run.stop and run.stop.other == event.effect else run.stop
-    else:
-        if stop and stop.reason == "renamed" and stop.other:
-            run.tasks[stop.other].dismissed = True
-        _task(run, event.effect).redo = True
-
-
-def _keep(run: Run, event: ev.Keep) -> None:
-    stop = _question(run, event.effect)
-    if stop:
-        run.stop = None
-    if stop and stop.reason == "drift":
-        run.merged_into = stop.other
-        _cancelled(run, ev.Cancelled(at=event.at, by=event.by))
-        return
-    task = _task(run, event.effect)
-    if stop and stop.reason == "renamed" and stop.other:
-        # A copy: should the old name turn up after all, it must still replay.
-        old = run.tasks[stop.other]
-        old.dismissed = True
-        run.order = {task.id if name == old.id else name: None for name in run.order} | run.order
-        task.attempts, task.generation = [old.last], old.generation
-        if old.state != "completed":  # whether it took effect is the next question
-            _move(run, task, old.state)
-            return
-    task.fingerprint = stop.fingerprint if stop else None
-    task.kept, task.redo = event, False
-    _move(run, task, "completed")
-
-
-def _retire(run: Run, at: float) -> None:
-    for wait in list(run.pending.values()):
-        _end(run, wait, "cancelled", at)
-
-
 def _completed(run: Run, event: ev.Completed) -> None:
     run.stop, run.completed = None, event
-    _retire(run, event.at)
+    run.retire(event.at)
 
 
 def _cancelled(run: Run, event: ev.Cancelled) -> None:
     run.cancelled = event
-    _retire(run, event.at)
+    run.retire(event.at)
 
 
 def _pruned(run: Run, event: ev.Pruned) -> None:
@@ -209,10 +190,18 @@ _TRANSITIONS: dict[type[ev.Event], Callable[[Run, Any], None]] = {
     ev.Requested: _requested,
     ev.Answered: _answered,
     ev.Closed: _closed,
+    ev.Caught: _caught,
+    ev.Dropped: _dropped,
+    ev.Raced: _raced,
+    ev.SetAside: _set_aside,
+    ev.Paused: _paused,
+    ev.Logged: lambda run, event: run.logged.add(event.effect),
+    ev.Sent: lambda box, event: box.messages.update({event.message: event}),
+    ev.Claimed: _claimed,
     ev.Stopped: _stopped,
     ev.Cleared: _cleared,
-    ev.Redo: _redo,
-    ev.Keep: _keep,
+    ev.Redo: repairs.redo,
+    ev.Keep: repairs.keep,
     ev.Completed: _completed,
     ev.Cancelled: _cancelled,
     ev.Pruned: _pruned,

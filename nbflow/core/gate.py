@@ -7,9 +7,9 @@ false `--if`, opens the gate, and it vouches only for the values that it covered
 from collections.abc import Iterable
 
 from nbflow.core import events as ev
+from nbflow.core import names
 from nbflow.core.decide import Call, differences, doubt, stop, subject
 from nbflow.core.errors import Refused
-from nbflow.core.fold import result_digest
 from nbflow.core.place import Place
 from nbflow.core.state import Run, Task, Wait
 from nbflow.core.words import quoted, when
@@ -25,9 +25,9 @@ _CLOSED = {
 
 
 def _comes_first(run: Run, place: Place, step: str, gate: str) -> bool:
-    above = place.above(step, gate)
-    if above is not None:
-        return above
+    above = place.above(step := names.cell(step), gate)
+    if above is not None or not step:  # no step: the workflow cell
+        return above is not False
     return gate in run.gates and step in run.gates[gate].requested.after
 
 
@@ -45,16 +45,18 @@ def behind(run: Run, place: Place, call: Call) -> list[str]:
 
 def steps_before(run: Run, place: Place, gate: str) -> dict[str, str]:
     """The result of each step that comes before an approval; "" if it has none yet."""
-    names = [name for name in place.names("step") if place.above(name, gate)]
+    before = [name for name in place.names("step") if place.above(name, gate)]
     if gate in run.gates and not place.knows(gate):
-        names += run.gates[gate].requested.after
+        before += run.gates[gate].requested.after
     for name in place.met_before(gate):
         task = run.tasks.get(name)
         known_behind = task and task.attempts and gate in task.last.started.behind
         if task and place.above(name, gate) is None and not known_behind:
-            names.append(name)
-    tasks = {name: run.tasks.get(name) for name in names}
-    return {name: result_digest(t) if t and _finished(t) else "" for name, t in tasks.items()}
+            before.append(name)
+    tasks = {name: run.tasks.get(name) for name in before}
+    flows = (name for name in place.met_before(gate) if name in place.flows)
+    results = {name: t.result_digest if t and _finished(t) else "" for name, t in tasks.items()}
+    return results | {name: "" for name in flows if name and place.above(name, gate) is None}
 
 
 def standing(
@@ -105,25 +107,49 @@ def _require(run: Run, place: Place, gates: Iterable[str], who: str, hint: str =
 def require_open(run: Run, place: Place, call: Call) -> None:
     if call.pure:
         return
+    cell, who = names.cell(call.effect), f"{subject(run, call.effect)} did not run"
     stop = run.stop
-    if stop and stop.effect and stop.effect != call.effect and stop.reason != "tampered":
-        above = place.above(stop.effect, call.effect)
-        if above or (
-            above is None and stop.effect in place.blocked and not place.knows(call.effect)
-        ):
+    if stop and stop.effect and stop.reason != "tampered" and names.cell(stop.effect) != cell:
+        earlier = names.cell(stop.effect)
+        above = place.above(earlier, cell)
+        if above or (above is None and earlier in place.blocked and not place.knows(cell)):
             raise Refused(
-                f'{subject(run, call.effect)} did not run: step "{stop.effect}" comes first and '
-                "has not finished. Run its cell, or the %%workflow cell if you have removed it."
+                f'{who}: step "{stop.effect}" comes first and has not finished. '
+                "Run its cell, or the %%workflow cell if you have removed it."
             )
-    unsaved = place.outline and not place.knows(call.effect)
-    hint = " If the step stands above the approval, save the notebook." if unsaved else ""
-    _require(run, place, behind(run, place, call), f"{subject(run, call.effect)} did not run", hint)
+    unsaved = place.outline and cell and not place.knows(cell)
+    hint = " If the step stands above that cell, save the notebook." if unsaved else ""
+    _require(run, place, behind(run, place, call), who, hint)
+    if cell:
+        _require_flows(run, place, cell, who, hint)
+
+
+def _require_flows(run: Run, place: Place, cell: str | None, who: str, hint: str = "") -> None:
+    """Flow code may hold an approval, so what is behind it waits until it has run to its end."""
+    asked = [w.name for w in run.pending.values() if not w.requested.gate]
+    asked += (
+        [run.stop.effect] if run.stop and run.stop.effect and run.stop.reason == "rejected" else []
+    )
+    for flow in {*place.names("flow"), *place.flows, *map(names.cell, asked)} - {cell}:
+        passed = (
+            flow in place.met or not (flow or flow in place.flows)
+        ) and flow not in place.blocked
+        if not (passed or (cell and flow and _before_flow(run, place, cell, flow))):
+            which = f'flow "{flow}"' if flow else "the workflow cell"
+            raise Refused(f"{who}: {which} has not run to its end. Run its cell first.{hint}")
+
+
+def _before_flow(run: Run, place: Place, cell: str, flow: str) -> bool:
+    if (above := place.above(cell, flow)) is not None:
+        return above
+    return next((c for c in map(names.cell, run.order) if c in (cell, flow)), None) == cell
 
 
 def require_finished(run: Run, place: Place) -> None:
     """A run completes only when its approvals are given and its steps are done."""
     who = f"Run {run.id} cannot complete"
     _require(run, place, _gates(run, place), who)
+    _require_flows(run, place, None, who)
     for name in [*place.names("step"), *sorted(place.blocked)]:
         task = run.tasks.get(name)
         asked = name in place.blocked or (run.stop and run.stop.effect == name)
@@ -140,25 +166,38 @@ def question(run: Run, place: Place, call: Call, now: float) -> ev.Stopped | Non
     """What a person must settle before this step may touch the world."""
     if call.pure:
         return None
-    if earlier := run.drifted_from:
-        text = (
-            f"did not run: this run is new only because the workflow's inputs drifted from those "
-            f"of run {earlier}. Which run is meant?"
-        )
-        return stop(run, call, now, "drift", text, other=earlier)
-    for name in behind(run, place, call):
-        if changed := _tampered(run, place, run.gates[name], call.fingerprint):
-            text = (
-                f'did not run: {quoted(changed)} changed outside a step after approval "{name}" '
-                "covered it. Undo the change, or make it above the approval and ask again."
-            )
-            return stop(run, call, now, "tampered", text, other=name)
+    if stopped := drift(run, call, now) or tampering(run, place, call, call.fingerprint, now):
+        return stopped
     if old := _renamed(run, place, call):
         text = (
             f'is new, while step "{old.id}", begun on {when(old.last.started.at)}, seems to be '
             "gone. It may be that step under a new name."
         )
-        return stop(run, call, now, "renamed", text, other=old.id)
+        others = [t.id for t in run.tasks.values() if names.group(t.id) == names.group(old.id)]
+        return stop(run, call, now, "renamed", text, others=others)
+    return None
+
+
+def drift(run: Run, call: Call, now: float) -> ev.Stopped | None:
+    if call.pure or not (earlier := run.drifted_from):
+        return None
+    text = (
+        "did not run: this run is new only because the workflow's inputs drifted from those "
+        f"of run {earlier}. Which run is meant?"
+    )
+    return stop(run, call, now, "drift", text, others=[earlier])
+
+
+def tampering(
+    run: Run, place: Place, call: Call, reads: ev.Fingerprint, now: float
+) -> ev.Stopped | None:
+    for name in behind(run, place, call):
+        if name in run.gates and (changed := _tampered(run, place, run.gates[name], reads)):
+            text = (
+                f'did not run: {quoted(changed)} changed outside a step after approval "{name}" '
+                "covered it. Undo the change, or make it above the approval and ask again."
+            )
+            return stop(run, call, now, "tampered", text, others=[name])
     return None
 
 
@@ -172,9 +211,9 @@ def _tampered(run: Run, place: Place, gate: Wait, reads: ev.Fingerprint) -> list
         found = (
             origins.get(read, read[:1] if read[0] in covers else ()) for read in fingerprint.items()
         )
-        return sorted({name for names in found for name in names})
+        return sorted({name for each in found for name in each})
 
-    done = [task for task in run.tasks.values() if task.state == "completed"]
+    done = [task for task in run.tasks.values() if task.values]
     for task in sorted(done, key=lambda task: task.last.started.at):
         if not _comes_first(run, place, task.id, gate.name):
             # A step that touched the world has passed this check, or a person has kept it.
@@ -184,19 +223,26 @@ def _tampered(run: Run, place: Place, gate: Wait, reads: ev.Fingerprint) -> list
     return trace(reads)
 
 
+def strays(run: Run, place: Place, cell: str) -> list[Task]:
+    """What has touched the world from cells that seem to have left the notebook."""
+    if not cell:  # nothing is met yet, and the workflow cell cannot have been renamed
+        return []
+    present = {name for _, name in place.outline} if place.knows(cell) else place.tried
+    present = present | {"", cell}
+    ran = (task for task in run.tasks.values() if task.touches_world and not task.dismissed)
+    return [task for task in ran if names.cell(task.id) not in present]
+
+
 def _renamed(run: Run, place: Place, call: Call) -> Task | None:
     task = run.tasks.get(call.effect)
     if task and (task.redo or any(not attempt.started.pure for attempt in task.attempts)):
         return None
-    saved = set(place.names("step")) if place.knows(call.effect) else None
-
-    def gone(old: Task) -> bool:
-        if saved is not None:
-            return old.id not in saved
-        return old.id not in place.tried or old.fingerprint == call.fingerprint
-
-    ran = (t for t in run.tasks.values() if t.attempts and not t.last.started.pure)
-    missing = [old for old in ran if old is not task and not old.dismissed and gone(old)]
+    missing = strays(run, place, call.effect)
+    if not place.knows(call.effect):  # with no source to tell, an equal step is suspect too
+        twins = (
+            t for t in run.tasks.values() if t.fingerprint == call.fingerprint and t is not task
+        )
+        missing += [twin for twin in twins if twin.touches_world and not twin.dismissed]
     code = call.fingerprint[ev.CODE]
     missing.sort(key=lambda old: old.last.started.fingerprint.get(ev.CODE) != code)
     return missing[0] if missing else None

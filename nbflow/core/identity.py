@@ -15,7 +15,7 @@ _NAME = re.compile(r"\w[\w-]{0,63}")
 
 def check_name(name: str, what: str) -> str:
     """Names end up in ids, commands and file names, so they are kept plain."""
-    if not _NAME.fullmatch(name):
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise UsageError(
             f"{name!r} cannot be the name of a {what}. Use up to 64 letters, digits, _ and -."
         )
@@ -26,8 +26,22 @@ def _hash(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def run_key(workflow: str, version: str, key_inputs: dict[str, Any]) -> str:
-    return _hash(workflow, version, key_inputs)[:32]
+def check_event_name(name: str) -> str:
+    """As other names, with dots between their parts."""
+    for part in name.split("."):
+        check_name(part, "event")
+    return name
+
+
+def run_key(
+    workflow: str, version: str, key_inputs: dict[str, Any], tenant: str | None, dry_run: bool
+) -> str:
+    return _hash(workflow, version, key_inputs, tenant, dry_run)[:32]
+
+
+def topic(name: str, correlate: str | None, tenant: str | None) -> str:
+    """The id of an event's mailbox. The dot keeps it apart from any run's."""
+    return f"event.{_hash(name, correlate, tenant)[:24]}"
 
 
 def run_id(workflow: str, key: str, previous: str | None) -> str:

@@ -9,7 +9,8 @@ class Place(Struct):
     outline: Outline = []  # this workflow's cells in the notebook's source, if that is known
     met: list[str] = []  # the cells that this pass has got past, or waited at, in order
     tried: set[str] = set()  # the steps that this pass has reached, finished or not
-    blocked: set[str] = set()  # those of them that it did not get past, the last time
+    flows: set[str] = set()  # the flow cells among them; "" is the workflow cell
+    blocked: set[str] = set()  # those that it did not get past, the last time
 
     def names(self, magic: str) -> list[str]:
         return [name for kind, name in self.outline if kind == magic]

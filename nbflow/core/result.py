@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 MAX_RESULT = 1 << 20
 
 
-def problems(error: "ValidationError") -> str:
+def problems(error: "ValidationError", skip: int = 0) -> str:
     """One line for each field, without the values, which may be secret."""
     return "\n".join(
-        f"  {'.'.join(map(str, problem['loc'])) or 'the value'}: {problem['msg']}"
+        f"  {'.'.join(map(str, problem['loc'][skip:])) or 'the value'}: {problem['msg']}"
         for problem in error.errors()[:20]
     )
 
@@ -55,6 +55,9 @@ def canonical(value: Any, kind: Any) -> tuple[str, str]:
 
 
 def _encode(value: Any, kind: Any) -> bytes:
+    small = type(value) is int and abs(value) < 1 << 53
+    if (small or value is None or type(value) is bool) and kind in (Any, type(value)):
+        return rfc8785.dumps(value)  # spares importing pydantic
     from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
     name = getattr(kind, "__name__", repr(kind))

@@ -25,6 +25,10 @@ class RunRow(Struct, frozen=True):
     result: Json | None
     digest: str | None
     error: str | None
+    parent: str | None
+    tenant: str | None
+    dry_run: bool
+    ready: bool  # another pass would get further
 
 
 class EffectRow(Struct, frozen=True):
@@ -33,6 +37,7 @@ class EffectRow(Struct, frozen=True):
     kind: str
     state: str
     attempts: int
+    loops: str
     requested_at: Time | None
     settled_at: Time | None
 
@@ -59,6 +64,8 @@ class WaitRow(Struct, frozen=True):
     requested_at: Time
     deadline: Time | None
     ended_at: Time | None
+    topic: str
+    child: str | None
 
 
 class DecisionRow(Struct, frozen=True):
@@ -85,7 +92,7 @@ RELATIONS: dict[str, type[Struct]] = {
 def rows(run: Run) -> dict[str, list[Struct]]:
     """Every row of this run, by relation."""
     return {
-        "runs": [run_row(run)],
+        "runs": [run_row(run)] if run.created.workflow else [],  # a mailbox is no run
         "effects": list(effect_rows(run)),
         "attempts": list(attempt_rows(run)),
         "waits": [wait_row(run, wait) for wait in run.requests.values()],
@@ -113,25 +120,31 @@ def run_row(run: Run, driven: bool | None = None) -> RunRow:
         result=done.result if done else None,
         digest=done.digest if done else None,
         error=run.stop.message if run.stop and not run.cancelled else None,
+        parent=run.created.parent,
+        tenant=run.created.tenant,
+        dry_run=run.created.dry_run,
+        ready=run.ready and status in ("idle", "waiting", "running"),
     )
 
 
 def effect_rows(run: Run) -> Iterator[EffectRow]:
-    for task in run.tasks.values():
-        yield _task_row(run, task)
-    for name, wait in run.waits.items():
-        state = "completed" if wait.state in ("approved", "rejected") else wait.state
-        yield EffectRow(
-            run.id, name, wait.requested.kind, state, 0, wait.requested.at, wait.ended_at
-        )
+    for name in run.order:
+        if wait := run.waits.get(name):
+            asked = wait.requested
+            state = "completed" if wait.state in ("approved", "rejected") else wait.state
+            yield EffectRow(
+                run.id, name, asked.kind, state, 0, asked.loops, asked.at, wait.ended_at
+            )
+        elif task := run.tasks.get(name):
+            yield _task_row(run, task)
 
 
 def _task_row(run: Run, task: Task) -> EffectRow:
     if not task.attempts:
-        return EffectRow(run.id, task.id, "step", task.state, 0, None, None)
+        return EffectRow(run.id, task.id, "step", task.state, 0, "", None, None)
     first, settled = task.attempts[0].started, task.last.settled
-    ended = settled.at if settled else None
-    return EffectRow(run.id, task.id, first.kind, task.state, len(task.attempts), first.at, ended)
+    ended, count = settled.at if settled else None, len(task.attempts)
+    return EffectRow(run.id, task.id, first.kind, task.state, count, first.loops, first.at, ended)
 
 
 def attempt_rows(run: Run) -> Iterator[AttemptRow]:
@@ -165,6 +178,8 @@ def wait_row(run: Run, wait: Wait) -> WaitRow:
         requested_at=asked.at,
         deadline=asked.deadline,
         ended_at=wait.ended_at,
+        topic=asked.topic,
+        child=asked.child,
     )
 
 

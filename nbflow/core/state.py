@@ -1,5 +1,6 @@
 """What is known of a run. Only the fold writes these objects."""
 
+import hashlib
 from typing import Literal
 
 from msgspec import Struct
@@ -10,15 +11,26 @@ Status = Literal[
     "running", "idle", "waiting", "attention", "completed", "failed", "rejected", "cancelled"
 ]
 TaskState = ev.Ending | Literal["new", "running", "skipped"]
-WaitState = Literal["waiting", "approved", "rejected", "timed_out", "cancelled", "skipped", "void"]
+WaitState = Literal[
+    "waiting",
+    "approved",
+    "rejected",
+    "completed",
+    "failed",
+    "timed_out",
+    "cancelled",
+    "skipped",
+    "void",
+]
 
 
-class Attempt(Struct):
+class Attempt(Struct, gc=False):
     started: ev.Started
     settled: ev.Settled | None = None
+    seq: int = 0  # of `settled`
 
 
-class Task(Struct):
+class Task(Struct, gc=False):
     id: str
     state: TaskState = "new"
     attempts: list[Attempt] = []
@@ -27,6 +39,12 @@ class Task(Struct):
     redo: bool = False  # a person allowed one more attempt
     kept: ev.Keep | None = None
     dismissed: bool = False  # a person said what became of this missing step
+    caught: bool = False  # flow code went past its failure
+    dropped: bool = False  # it was cancelled
+
+    @property
+    def touches_world(self) -> bool:
+        return bool(self.attempts) and not self.attempts[-1].started.pure
 
     @property
     def last(self) -> Attempt:
@@ -38,6 +56,11 @@ class Task(Struct):
         return settled.values if settled else {}
 
     @property
+    def result_digest(self) -> str:
+        """Stands for the variables that a step cell left."""
+        return hashlib.sha256(repr(sorted(self.values.items())).encode()).hexdigest()[:32]
+
+    @property
     def in_doubt(self) -> bool:
         """Whether the last attempt ended, or was left open, with no known outcome."""
         return self.state in ("running", "unknown", "timed_out")
@@ -47,6 +70,7 @@ class Wait(Struct):
     requested: ev.Requested
     state: WaitState = "waiting"
     answer: ev.Answered | None = None
+    closed: ev.Closed | None = None
     ended_at: float | None = None
 
     @property
@@ -72,12 +96,21 @@ class Run(Struct):
     seq: int = 1
     updated_at: float = 0.0
     opened: ev.Opened | None = None
-    order: dict[str, None] = {}  # every effect, as first met
+    order: dict[str, int] = {}  # every effect, with the number of its first event
     tasks: dict[str, Task] = {}  # by effect
     waits: dict[str, Wait] = {}  # by effect: the latest request
     gates: dict[str, Wait] = {}  # those of the waits that are approval cells
     requests: dict[str, Wait] = {}  # by request id, void ones too
     pending: dict[str, Wait] = {}  # those of the requests that are open
+    ended: list[Wait] = []  # the others, as they ended
+    seen: int = 0  # how many of those the last pass knew of when it suspended
+    nudged: bool = False  # a repair or a headless pass has come since
+    races: dict[str, ev.Raced] = {}
+    racing: dict[str, str] = {}  # the undecided race of each member
+    set_aside: dict[str, dict[str, str]] = {}  # by effect: the problem of each refused event
+    logged: set[str] = set()
+    messages: dict[str, ev.Sent] = {}  # only a mailbox has these two
+    claims: dict[str, str] = {}
     doubts: dict[str, Task] = {}  # those of the tasks that are in doubt
     stop: ev.Stopped | None = None
     completed: ev.Completed | None = None
@@ -91,7 +124,8 @@ class Run(Struct):
         if self.cancelled:
             return "cancelled"
         if self.stop:
-            return "failed" if self.stop.reason == "failed" else "attention"
+            reason = self.stop.reason
+            return reason if reason == "failed" or reason == "rejected" else "attention"
         if self.completed:
             return "completed"
         if any(gate.refused for gate in self.gates.values()):
@@ -101,6 +135,11 @@ class Run(Struct):
         if self.stuck():
             return "attention"
         return "waiting" if self.pending else "idle"
+
+    @property
+    def ready(self) -> bool:
+        """Whether another pass would get further. A notebook that is half run by hand is not."""
+        return self.nudged or len(self.ended) > self.seen
 
     def stuck(self) -> Task | None:
         """A task in doubt that no pass may try again by itself."""
@@ -120,3 +159,32 @@ class Run(Struct):
                 for key in set(keys) - self.pruned:
                     found.setdefault(key, []).append((holder.effect, variable))
         return found
+
+    def task(self, effect: str) -> Task:
+        task = self.tasks.get(effect)
+        if task is None:
+            task = self.tasks[effect] = Task(effect)
+            self.order.setdefault(effect, self.seq)
+        return task
+
+    def move(self, task: Task, state: TaskState) -> None:
+        task.state = state
+        if task.in_doubt:
+            self.doubts[task.id] = task
+            return
+        self.doubts.pop(task.id, None)
+        if self.gates and state in ("completed", "skipped"):
+            # At once, so that nobody can answer a request whose evidence is out of date.
+            for gate in self.gates.values():
+                if gate.requested.after.get(task.id) not in (None, task.result_digest):
+                    self.end(gate, "void", self.updated_at)
+
+    def end(self, wait: Wait, state: WaitState, at: float) -> None:
+        wait.state = state
+        if self.pending.pop(wait.id, None):
+            wait.ended_at = at
+            self.ended.append(wait)
+
+    def retire(self, at: float) -> None:
+        for wait in list(self.pending.values()):
+            self.end(wait, "cancelled", at)

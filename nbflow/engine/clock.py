@@ -1,7 +1,13 @@
 """The one clock, which tests replace."""
 
+import threading
 import time
 
 
 def now() -> float:
     return time.time()
+
+
+def pass_time(woken: threading.Condition, seconds: float) -> None:
+    """Waits for a timer while nothing else is going on."""
+    woken.wait(seconds)

@@ -4,7 +4,6 @@ The lifecycle is one coroutine. Under the sync driver it awaits nothing that sus
 `finish` runs it to its end without an event loop, inside a running one too.
 """
 
-import _thread
 import signal
 import threading
 import time
@@ -12,14 +11,13 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol, TypeVar
 
+from nbflow.core.errors import TimedOut
+
 T = TypeVar("T")
 
 
-class TimedOut(Exception):
-    """An attempt outlasted its timeout and was stopped."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"stopped after {seconds:g} s")
+def timed_out(seconds: float) -> TimedOut:
+    return TimedOut(f"stopped after {seconds:g} s")
 
 
 class Driver(Protocol):
@@ -35,7 +33,7 @@ class Sync:
     @asynccontextmanager
     async def limit(self, seconds: float) -> AsyncIterator[None]:
         fired = threading.Event()
-        timer = threading.Timer(seconds, _interrupt, [fired])
+        timer = threading.Timer(seconds, _interrupt, [fired, threading.current_thread()])
         timer.daemon = True
         try:
             timer.start()
@@ -46,16 +44,20 @@ class Sync:
                 timer.join()  # so that a late interrupt lands here and nowhere else
         except KeyboardInterrupt as error:
             if fired.is_set():
-                raise TimedOut(seconds).with_traceback(error.__traceback__) from None
+                raise timed_out(seconds).with_traceback(error.__traceback__) from None
             raise
 
 
-def _interrupt(fired: threading.Event) -> None:
+def _interrupt(fired: threading.Event, thread: threading.Thread) -> None:
     fired.set()
-    if hasattr(signal, "pthread_kill"):  # only a real signal wakes a blocked system call
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    by_signal = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if thread is threading.main_thread() and by_signal and hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(thread.ident or 0, signal.SIGINT)  # this also wakes a blocked call
     else:
-        _thread.interrupt_main()
+        import ctypes
+
+        ident, error = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, error)
 
 
 class Async:
@@ -73,7 +75,7 @@ class Async:
                 yield
         except TimeoutError as error:
             if timeout.expired():
-                raise TimedOut(seconds).with_traceback(error.__traceback__) from None
+                raise timed_out(seconds).with_traceback(error.__traceback__) from None
             raise
 
 

@@ -14,11 +14,14 @@ _MAX_TEXT = 20_000
 
 
 def user_traceback(error: BaseException) -> TracebackType | None:
-    """The traceback from the first frame that is the user's."""
-    frame = error.__traceback__
-    while frame and _is_ours(frame.tb_frame.f_code.co_filename):
-        frame = frame.tb_next
-    return frame
+    kept, entry = [], error.__traceback__
+    while entry:
+        if not _is_ours(entry.tb_frame.f_code.co_filename):
+            kept.append(entry)
+        entry = entry.tb_next
+    for each in reversed(kept):
+        entry = TracebackType(entry, each.tb_frame, each.tb_lasti, each.tb_lineno)
+    return entry
 
 
 def _is_ours(filename: str) -> bool:

@@ -1,15 +1,18 @@
 """One run's state, kept in step with the journal."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from nbflow.core import actions
 from nbflow.core import events as ev
-from nbflow.core.errors import Conflict, UsageError
+from nbflow.core.errors import Conflict, JournalError, UsageError
 from nbflow.core.fold import apply, fold
 from nbflow.core.state import Run
 from nbflow.engine import clock
 from nbflow.journal.base import Journal
+from nbflow.journal.who import user
 from nbflow.values.blobs import Blobs
 
 Plan = Callable[[Run, float], Sequence[ev.Event]]
@@ -19,11 +22,30 @@ def blobs_of(journal: Journal) -> Blobs:
     return Blobs(journal.folder / "values")
 
 
+class _Queued:
+    """A plan that may share a commit with other threads' plans."""
+
+    __slots__ = ("done", "error", "plan", "sync")
+
+    def __init__(self, plan: Plan, sync: bool) -> None:
+        self.plan, self.sync, self.done = plan, sync, False
+        self.error: Exception | None = None
+
+    def events(self, run: Run, now: float) -> Sequence[ev.Event]:
+        self.error = None
+        try:
+            return self.plan(run, now)
+        except Exception as error:
+            self.error = error
+            return ()
+
+
 class Ledger:
     def __init__(self, journal: Journal, run: Run) -> None:
         self.journal = journal
         self.run = run
         self._mutex = threading.RLock()
+        self._queue: deque[_Queued] = deque()
 
     @classmethod
     def open(cls, journal: Journal, run_id: str) -> "Ledger":
@@ -37,9 +59,16 @@ class Ledger:
         ledger.refresh()
         return ledger
 
-    @property
+    @cached_property
     def blobs(self) -> Blobs:
         return blobs_of(self.journal)
+
+    @cached_property
+    def by(self) -> str:
+        return user()
+
+    def now(self) -> float:
+        return clock.now()
 
     def refresh(self) -> Run:
         """Catches up with other writers and with the clock."""
@@ -52,7 +81,7 @@ class Ledger:
             run = self.run
             while True:
                 apply(run, self.journal.read(run.id, run.seq))
-                now = clock.now()
+                now = self.now()
                 expired = actions.overdue(run, now) if run.pending else ()
                 events = expired or plan(run, now)
                 try:
@@ -67,3 +96,27 @@ class Ledger:
     def add(self, *events: ev.Event, sync: bool = True) -> None:
         """Appends facts that hold whatever else has happened."""
         self.commit(lambda run, now: events, sync=sync)
+
+    def share(self, plan: Plan, *, sync: bool = True) -> None:
+        """Commits a plan that is independent of other such plans, under one sync with them."""
+        self._queue.append(mine := _Queued(plan, sync))
+        with self._mutex:
+            if not mine.done:
+                self._commit_queued()
+        if mine.error:
+            raise mine.error
+
+    def _commit_queued(self) -> None:
+        batch = [self._queue.popleft() for _ in range(len(self._queue))]
+        try:
+            self.commit(
+                lambda run, now: [event for each in batch for event in each.events(run, now)],
+                sync=any(each.sync for each in batch),
+            )
+        except BaseException as error:
+            for each in batch:
+                each.error = JournalError(f"The commit did not finish: {error!r}")
+            raise
+        finally:
+            for each in batch:
+                each.done = True

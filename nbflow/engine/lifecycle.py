@@ -11,13 +11,15 @@ from msgspec import Raw, Struct
 
 from nbflow.core import actions
 from nbflow.core import events as ev
-from nbflow.core.decide import Call, backoff
+from nbflow.core.decide import Call
+from nbflow.core.errors import Failed, TimedOut, UsageError
 from nbflow.core.state import Run
-from nbflow.engine import clock
 from nbflow.engine.context import Frame, current
-from nbflow.engine.drivers import Driver, TimedOut
+from nbflow.engine.drivers import Driver
 from nbflow.engine.failures import unwrap
 from nbflow.engine.ledger import Ledger
+
+_STOPPED = ev.Failure("Cancelled", "it stopped early, because it was cancelled")
 
 
 class Left(Struct):
@@ -45,54 +47,58 @@ Admit = Callable[[Run], list[str]]  # raises to refuse; returns the approvals th
 
 
 async def perform(
-    ledger: Ledger, call: Call, body: Body, driver: Driver, admit: Admit, retry: int = 0
+    frame: Frame, call: Call, body: Body, driver: Driver, admit: Admit, retry: int = 0
 ) -> BaseException | None:
     """Returns the error that ended the last attempt, if any."""
-    body.prepare()
+    ledger = frame.ledger
     while True:
-        _start(ledger, call, admit, retry)
-        error = await _attempt(ledger, call, body, driver)
-        left = body.record(error)
-        ledger.add(
-            ev.Settled(
-                at=clock.now(),
-                effect=call.effect,
-                ending=_ending(error),
-                values=left.values,
-                record=left.record,
-                blobs=left.blobs,
-                failure=left.failure,
-            )
-        )
-        if not isinstance(error, Exception) or retry >= call.retries:
+        body.prepare()
+        start(ledger, call, admit, retry)
+        frame.task, frame.delta = ledger.run.tasks[call.effect], {}
+        error = await _attempt(frame, call, body, driver)
+        settled = _settled(frame, call, body.record(error), error)
+        ledger.share(lambda run, now: [settled])  # noqa: B023
+        final = not isinstance(error, Exception) or isinstance(error, Failed | UsageError)
+        if (
+            final
+            or retry >= call.retries
+            or await _cancelled(frame, driver, call.pause_before(retry + 1))
+        ):
             return error
         retry += 1
-        await driver.pause(backoff(retry))
-        body.prepare()
 
 
-def _start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
+async def _cancelled(frame: Frame, driver: Driver, pause: float) -> bool:
+    """Pauses before a retry, unless the task is cancelled meanwhile."""
+    while not (cancelled := frame.cancelled()) and pause > 0:
+        await driver.pause(min(pause, 0.25))
+        pause -= 0.25
+    return cancelled
+
+
+def start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
     def plan(run: Run, now: float) -> list[ev.Event]:
         actions.require_live(run)
-        started = ev.Started(
-            at=now,
-            effect=call.effect,
-            fingerprint=call.fingerprint,
-            kind=call.kind,
-            pure=call.pure,
-            retries=call.retries,
-            retry=retry,
-            code=call.code,
-            condition=call.condition,
-            behind=admit(run),
-        )
-        return [started]
+        return [
+            ev.Started(
+                at=now,
+                effect=call.effect,
+                fingerprint=call.fingerprint,
+                kind=call.kind,
+                pure=call.pure,
+                retries=call.retries,
+                retry=retry,
+                code=call.code,
+                condition=call.condition,
+                loops=call.loops,
+                behind=admit(run),
+            )
+        ]
 
-    ledger.commit(plan, sync=not call.pure)
+    ledger.share(plan, sync=not call.pure)
 
 
-async def _attempt(ledger: Ledger, call: Call, body: Body, driver: Driver) -> BaseException | None:
-    frame = Frame(ledger, ledger.run.tasks[call.effect])
+async def _attempt(frame: Frame, call: Call, body: Body, driver: Driver) -> BaseException | None:
     token = current.set(frame)
     try:
         if call.timeout is None:
@@ -105,6 +111,22 @@ async def _attempt(ledger: Ledger, call: Call, body: Body, driver: Driver) -> Ba
     finally:
         current.reset(token)
     return None
+
+
+def _settled(frame: Frame, call: Call, left: Left, error: BaseException | None) -> ev.Settled:
+    ending = _ending(error)
+    if frame.saw_cancellation and ending in ("completed", "failed"):
+        ending, left.failure = "cancelled", left.failure or _STOPPED
+    return ev.Settled(
+        at=frame.ledger.now(),
+        effect=call.effect,
+        ending=ending,
+        values=left.values,
+        record=left.record,
+        blobs=left.blobs,
+        delta=frame.delta if ending == "completed" else {},
+        failure=left.failure,
+    )
 
 
 def _ending(error: BaseException | None) -> ev.Ending:

@@ -16,6 +16,10 @@ from nbflow.journal.base import Journal
 from nbflow.journal.who import user
 
 
+def default_tenant() -> str | None:
+    return os.environ.get("NBFLOW_TENANT") or None
+
+
 def join(
     journal: Journal,
     workflow: str,
@@ -23,10 +27,13 @@ def join(
     key_inputs: dict[str, Any],
     *,
     new: bool = False,
+    dry_run: bool = False,
+    tenant: str | None = None,
     computed: Collection[str] | None = None,
 ) -> Ledger:
     """Rejoins the key's newest run. Given the inputs that were `computed`, it looks for drift."""
-    key = identity.run_key(workflow, version, key_inputs)
+    tenant = tenant or default_tenant()
+    key = identity.run_key(workflow, version, key_inputs, tenant, dry_run)
     if not new and (newest := journal.runs(key=key, limit=1)):
         return survivor(Ledger.open(journal, newest[0].run))
     created = ev.Created(
@@ -37,10 +44,19 @@ def join(
         key_inputs=key_inputs,
         nonce="",
         by=user(),
+        tenant=tenant,
+        dry_run=dry_run,
     )
-    if not new and computed is not None:
+    if not (new or dry_run) and computed is not None:
         created = replace(created, drifted_from=_drift(journal, created, computed))
     return create(journal, created, fresh=new)
+
+
+def root(ledger: Ledger) -> Ledger:
+    """The run whose passes drive this one."""
+    while ledger.run.created.parent:
+        ledger = Ledger.open(ledger.journal, ledger.run.created.parent)
+    return ledger
 
 
 def survivor(ledger: Ledger) -> Ledger:
@@ -59,7 +75,8 @@ def create(
     while True:
         run_id = identity.run_id(created.workflow, created.key, run_id)
         try:
-            journal.append(run_id, 0, events)
+            # Nothing is acknowledged yet, unless it is a fork or a new run that someone asked for.
+            journal.append(run_id, 0, events, sync=fresh)
         except Conflict:
             other = Ledger.open(journal, run_id)
             if not fresh and other.run.created.key == created.key:
@@ -75,7 +92,8 @@ def _drift(journal: Journal, created: ev.Created, computed: Collection[str]) -> 
         same = all(
             row.inputs.get(n, created.key_inputs[n]) == created.key_inputs[n] for n in chosen
         )
-        if same and row.version == created.version and row.status != "cancelled":
+        alike = (row.version, row.tenant, row.dry_run) == (created.version, created.tenant, False)
+        if same and alike and row.parent is None and row.status != "cancelled":
             last = Ledger.open(journal, row.run).run
             if identity.drifted(last, created.key_inputs, computed):
                 return last.drifted_from or last.id

@@ -69,7 +69,8 @@ class LocalJournal:
     ) -> list[RunRow]:
         snapshot = self._tail.snapshot(key=key)
         heads = snapshot.heads
-        matching = [run for run in reversed(heads) if workflow in (None, heads[run].workflow)]
+        named = (run for run in reversed(heads) if heads[run].workflow)  # a mailbox is no run
+        matching = [run for run in named if workflow in (None, heads[run].workflow)]
         matching.sort(key=lambda run: heads[run].created_at, reverse=True)
         found = self._runs.rows(snapshot, matching[:limit])
         if key is not None and (unread := set(matching[:limit]) - {row.run for row in found}):

@@ -13,19 +13,19 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
-from nbflow.cells import inputs, result, workflow
-from nbflow.cells.analysis.source import Source, awaits, parse
+from nbflow.cells import flow, inputs, result, workflow
 from nbflow.cells.approval import Approval
 from nbflow.cells.body import Program
 from nbflow.cells.options import parse_line
-from nbflow.cells.session import Session
+from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Step
 from nbflow.control import advice
 from nbflow.core import actions
 from nbflow.core.decision import require_passed
-from nbflow.core.errors import Attention, CellFailed, UsageError, WaitCancelled
+from nbflow.core.errors import Attention, CellFailed, Rejected, Suspended, UsageError, WaitCancelled
 from nbflow.engine import clock, drivers
 from nbflow.magics import tracebacks
+from nbflow.values.analysis.source import Source, awaits, parse
 from nbflow.widgets.screen import Screen
 
 if TYPE_CHECKING:
@@ -57,12 +57,41 @@ class CellMagics(Magics):
 
     async def _workflow(self, line: str, source: Source) -> None:
         options, began = parse_line("workflow", line), clock.now()
-        rest = Program(self.session.shell, source, inputs.split(source)[1])
-        ledger = workflow.begin(self.session, options, source).ledger
+        rest = inputs.split(source)[1]
+        program = Program(self.session.shell, source, rest)
+        within = workflow.begin(self.session, options, source)
+        ledger = within.ledger
         self._screen.banner(ledger, new=ledger.run.created.at >= began)
         if cancelled := ledger.run.cancelled:
             raise WaitCancelled(actions.cancellation(ledger.run, cancelled), reason="cancelled")
-        await rest.run()
+        if rest:
+            await self._run_flow(within, "", source, program)
+
+    @no_var_expand
+    @cell_magic
+    def flow(self, line: str, cell: str) -> Any:
+        """%%flow NAME: Python that runs on every pass, and whose effects are journaled."""
+        return self._drive(self._flow, line, cell)
+
+    async def _flow(self, line: str, source: Source) -> None:
+        name, within = parse_line("flow", line).name, self.session.require("flow")
+        within.arrive(name, source.text)
+        await self._run_flow(within, name, source, Program(self.session.shell, source))
+
+    async def _run_flow(self, within: Pass, name: str, source: Source, program: Program) -> None:
+        try:
+            with within.driving():
+                await flow.run(self.session, within, name, source, program)
+        except (Suspended, Rejected, WaitCancelled) as stop:
+            self._screen.flow_stop(within, name, stop)
+            raise
+        except Exception as error:
+            if not within.told:
+                raise
+            tracebacks.show(self.session.shell, error)
+            self._screen.question(within.ledger, detail=False)
+            raise CellFailed(f"{type(error).__name__}: {error}") from error
+        self._screen.flow_waits(within, name)
 
     @no_var_expand
     @cell_magic

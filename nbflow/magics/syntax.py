@@ -3,14 +3,14 @@
 import ast
 from typing import TYPE_CHECKING
 
-from nbflow.cells.analysis.source import awaits
 from nbflow.cells.notebook import MAGIC
 from nbflow.core.errors import UsageError
+from nbflow.values.analysis.source import awaits
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-_MAGICS = ("workflow", "step", "approval", "result")
+_MAGICS = ("workflow", "step", "approval", "flow", "result")
 _CALLS = tuple(f"get_ipython().run_cell_magic({magic!r}, " for magic in _MAGICS)
 
 

@@ -54,7 +54,9 @@ def check(job: Job) -> None:
     [(workflow, outline)] = notebook.workflows.items()
     notebook.require_unique_names(workflow)
     approvals = [name for magic, name in outline if magic == "approval"]
-    if unknown := [name for name in job.launch.answers if name not in approvals]:
+    code = "".join(cell.text for cell in notebook.cells if cell.runs)
+    in_flow = "approval" in code.replace("%%approval", "") or bool(dict(outline).get("flow"))
+    if not in_flow and (unknown := [name for name in job.launch.answers if name not in approvals]):
         has = quoted(approvals) or "none"
         raise UsageError(
             f"There is no approval {quoted(unknown)} to answer. The notebook has {has}."

@@ -4,6 +4,8 @@ from typing import NoReturn
 
 from nbflow.core.errors import ValueUnavailable
 
+SKIPPED = "a dry run skipped it"
+
 
 class Missing:
     """Stands for the variable `name` of `step`. Any use of it raises `ValueUnavailable`."""
@@ -30,6 +32,8 @@ class Missing:
 
 def explain(missing: Missing) -> str:
     """Which step made the variable, why it is not here and what to do."""
+    if missing._reason == SKIPPED:
+        return f'"{missing._name}" comes from step "{missing._step}", which this dry run skipped.'
     return (
         f'"{missing._name}" was made by step "{missing._step}", which was replayed, '
         f"and was not stored ({missing._reason}).\n"
@@ -38,7 +42,7 @@ def explain(missing: Missing) -> str:
 
 
 def _refuse(missing: Missing, *args: object, **kwargs: object) -> NoReturn:
-    raise ValueUnavailable(explain(missing))
+    raise (_NeedsSkipped if missing._reason == SKIPPED else ValueUnavailable)(explain(missing))
 
 
 # Python looks operators up on the type, so `__getattr__` never sees them.
@@ -50,3 +54,21 @@ _USES = (
 _ARITHMETIC = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"
 for _use in [*_USES.split(), *(side + use for use in _ARITHMETIC.split() for side in ("", "r"))]:
     setattr(Missing, f"__{_use}__", _refuse)
+
+
+def holds_skipped(value: object, depth: int = 3) -> bool:
+    """Whether a value is, or is a small nest of containers around, one that a dry run skipped."""
+    if type(value) is Missing:
+        return value._reason == SKIPPED
+    if not (depth and type(value) in (list, tuple, dict)):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return any(holds_skipped(item, depth - 1) for item in items)  # type: ignore[attr-defined]
+
+
+def is_about_skipped(error: BaseException) -> bool:
+    return isinstance(error, _NeedsSkipped)
+
+
+class _NeedsSkipped(ValueUnavailable):
+    pass

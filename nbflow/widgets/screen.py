@@ -6,14 +6,15 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from nbflow.cells import frontend
+from nbflow.cells.display import outputs
 from nbflow.cells.display.outputs import OURS
-from nbflow.cells.session import Session
+from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Footer
 from nbflow.control import advice, commands, reports
 from nbflow.control.models import Request, RunInfo
-from nbflow.core import actions
+from nbflow.core import actions, names
 from nbflow.core import events as ev
-from nbflow.core.errors import Refused
+from nbflow.core.errors import Attention, Refused, Suspended
 from nbflow.core.rows import run_row
 from nbflow.core.state import Wait
 from nbflow.engine.ledger import Ledger
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from nbflow.widgets.controls import Click
 
 _RECENT = 3
+_CARDS = 10
 
 
 class Screen:
@@ -77,7 +79,7 @@ class Screen:
 
     def footer(self, ledger: Ledger, step: Footer) -> None:
         self._show(static.footer(step), step=step.name)
-        if self._live and step.how != "skipped":
+        if self._live and step.how in ("ran", "replayed"):
             from nbflow.widgets.controls import link
 
             def again() -> str:
@@ -90,13 +92,35 @@ class Screen:
         text = completed.result if len(completed.result) <= 2000 else completed.result[:2000] + "…"
         self._show(static.completion(ledger.run.id, text, completed.digest))
 
+    def flow_waits(self, within: Pass, cell: str) -> None:
+        """A flow cell's open waits and its children's, and then its decisions, as room allows."""
+        ledger = within.ledger
+        mine = [wait for name, wait in ledger.run.waits.items() if names.cell(name) == cell]
+        found = list(reports.leaves(ledger, [wait for wait in mine if wait.state == "waiting"]))
+        decided = [(ledger, w) for w in mine if w.answer and w.state != "void"]
+        for owner, wait in (found + decided)[:_CARDS]:
+            if wait.requested.kind == "approval":
+                outputs.show(self._session.shell, reports.outputs(owner, wait))
+            self.approval(owner, wait)
+        if (more := len(found) - _CARDS) > 0:
+            self._show(static.line(f"{more} more", "are waiting. See: %nbflow inbox"))
+
+    def flow_stop(self, within: Pass, cell: str, stop: BaseException) -> None:
+        self.flow_waits(within, cell)
+        if isinstance(stop, Attention):
+            self.question(within.ledger, detail=True)
+        elif not isinstance(stop, Suspended):
+            self._show(static.notice("Stopped", str(stop)))
+
     def approval(self, ledger: Ledger, wait: Wait) -> None:
         request = reports.request(ledger.journal, ledger.run, wait)
-        others = self._others(ledger) if wait.state == "waiting" else []
+        others = self._others(ledger) if wait.state == "waiting" and wait.requested.gate else []
         update = self._show(static.approval(request, others))
+        if wait.requested.kind != "approval":
+            return
         if self._live and wait.state == "waiting":
             self._answer_buttons(ledger, request, update)
-        elif self._live and wait.refused:
+        elif self._live and wait.refused and ledger.run.status(False) == "rejected":
             self._choose(ledger, [("Ask again", commands.redo)], wait.name, static.tone(request))
 
     def _answer_buttons(
@@ -114,7 +138,8 @@ class Screen:
             except Refused as refusal:
                 redraw(commands.look_up(ledger.journal, request.id))
                 raise Settled(refusal) from None
-            return self._go_on() if action == "approve" else "The run stops here."
+            ends = action == "reject" and ledger.run.requests[request.id].requested.gate
+            return "The run stops here." if ends else self._go_on()
 
         buttons: list[tuple[str, str, Click]] = [
             ("Approve", "primary", partial(answer, "approve")),

@@ -23,6 +23,8 @@ _STATES = {
     "void": ("Void", "off"),
 }
 
+_KINDS = {"sleep": "Sleeping", "event": "Waiting for an event", "child": "Waiting for a child run"}
+
 
 @cache
 def _style() -> str:
@@ -54,7 +56,9 @@ def _inputs(run: RunInfo) -> str:
 
 def banner(run: RunInfo, others: list[RunInfo], journal: str, new: bool) -> Bundle:
     age = "new run" if new else f"{run.status}, started {span(run.age)} ago"
-    facts = " · ".join(filter(None, ["", _inputs(run), age, f"journal {journal}"]))
+    facts = " · ".join(
+        filter(None, ["dry run" * run.dry_run, _inputs(run), age, f"journal {journal}"])
+    )
     markup = _style() + _line(run.run, f"· {facts}") + _div("line", _others(others))
     return _bundle(markup, [f"{run.run} · {facts}", _others(others)])
 
@@ -65,6 +69,7 @@ def footer(step: Footer) -> Bundle:
         "ran": f"ran {when(step.at)}{took}",
         "replayed": f"replayed · ran {when(step.at)}{took}",
         "skipped": "skipped, because its condition is false",
+        "left out": "skipped in this dry run",
     }[step.how]
     return line(step.name, " · ".join([what, *step.notes]))
 
@@ -90,15 +95,17 @@ def tone(request: Request) -> str:
 def approval(request: Request, others: list[RunInfo]) -> Bundle:
     if request.state == "skipped":
         return line(request.name, "skipped, because its condition is false")
-    kind = _STATES[request.state][0]
+    kind = _STATES[request.state][0] if request.kind == "approval" else _KINDS[request.kind]
     facts = f"{request.name} · run {request.run} · asked {when(request.requested_at)}"
     if request.state == "waiting" and request.deadline:
-        facts += f" · expires {when(request.deadline)}, in {span(request.deadline - clock.now())}"
+        verb, left = "due" if request.kind == "sleep" else "expires", request.deadline - clock.now()
+        facts += f" · {verb} {when(request.deadline)}, in {span(left)}"
     outcome = f"This request {request.outcome}." if request.outcome else ""
     comment = f"“{request.comment}”" if request.comment else ""
     rows = [("kind", kind), ("title", request.title), ("text", outcome), ("text", comment)]
     if request.why and request.state == "waiting":
         rows.append(("text", f"Asked again, because {request.why}. The earlier request is void."))
+    rows += [("text", problem) for problem in request.problems]
     rows += [("muted", facts), ("muted", _others(others) if request.state == "waiting" else "")]
     parts = [_div(*row) for row in rows]
     return _card(tone(request), parts, [text for _, text in rows], request.advice)

@@ -23,9 +23,9 @@ import psutil
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from nbflow.cells.analysis.reads import reads
-from nbflow.cells.analysis.source import parse
 from nbflow.cells.namespace.changes import Changes, Snapshot, restore
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import parse
 from nbflow.values.blobs import Blobs
 
 ROWS, ROUNDS = 5_000_000, 3

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from plain_shell import empty_shell, start_shell  # noqa: F401
 
-from nbflow.cells.analysis.source import parse
 from nbflow.cells.environment.files import MOST_FILES, Opened, changed, watch
+from nbflow.values.analysis.source import parse
 
 
 @pytest.fixture(autouse=True)

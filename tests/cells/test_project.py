@@ -4,8 +4,8 @@ import pytest
 from IPython.extensions.autoreload import AutoreloadMagics
 from plain_shell import empty_shell, module_folder, start_shell  # noqa: F401
 
-from nbflow.cells.analysis.reads import reads
-from nbflow.cells.analysis.source import parse
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import parse
 
 HELPERS = """
 '''Cleaning.'''

@@ -1,8 +1,8 @@
 import pytest
 from plain_shell import empty_shell, start_shell  # noqa: F401
 
-from nbflow.cells.analysis.reads import reads
-from nbflow.cells.analysis.source import parse
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import parse
 
 NOTEBOOK = """
 import duckdb

@@ -16,7 +16,7 @@ KERNEL = """
 import json, sys
 from IPython.core.interactiveshell import InteractiveShell
 from nbflow.cells.environment.settings import Settings, restore_settings
-from nbflow.cells.analysis.source import parse
+from nbflow.values.analysis.source import parse
 
 shell, report = InteractiveShell.instance(), {}
 for name, step in json.load(sys.stdin).items():

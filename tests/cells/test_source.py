@@ -3,7 +3,7 @@ import inspect
 import pytest
 from plain_shell import empty_shell, start_shell  # noqa: F401
 
-from nbflow.cells.analysis.source import awaits, parse
+from nbflow.values.analysis.source import awaits, parse
 
 # The cell, the names that it reads, and those that it binds.
 SCOPING = [

@@ -1,15 +1,13 @@
 """Records what a cell shows while it shows it, and shows it again."""
 
-import base64
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
-import msgspec
-
 from nbflow.cells.display.stills import still, widget_in
+from nbflow.values.shown import Output, Stream, portable
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -17,16 +15,7 @@ if TYPE_CHECKING:
 LIMIT = 16 << 20  # for one cell; beyond it, the first and last halves are kept
 OURS = "nbflow"  # the metadata key of nbflow's own displays, which are never recorded
 
-Stream = Literal["stdout", "stderr"]
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
-
-
-class Output(msgspec.Struct, omit_defaults=True):
-    kind: Stream | Literal["display", "update", "result"]
-    text: str = ""
-    data: dict[str, Any] = {}
-    metadata: dict[str, Any] = {}
-    display_id: str | None = None
 
 
 _CUT = Output(
@@ -96,12 +85,12 @@ class Recorder:
             self._shown.clear()
 
     def _result(self, format_dict: dict[str, Any], md_dict: Any = None) -> None:
-        self._add(Output("result", data=_portable(format_dict), metadata=_portable(md_dict or {})))
+        self._add(Output("result", data=portable(format_dict), metadata=portable(md_dict or {})))
 
     def _publish(self, data: dict[str, Any], metadata: Any = None, *_: Any, **how: Any) -> None:
         if OURS in (metadata or {}):
             return
-        data, metadata = _portable(data), _portable(metadata or {})
+        data, metadata = portable(data), portable(metadata or {})
         display_id = (how.get("transient") or {}).get("display_id")
         earlier = self._shown.get(display_id or "", [])
         for output in earlier:
@@ -136,17 +125,6 @@ def _tap(owner: Any, method: str, listener: Callable[..., None]) -> Iterator[Non
         yield
     finally:
         setattr(owner, method, original) if shadowed else delattr(owner, method)
-
-
-def _portable(bundle: dict[str, Any]) -> dict[str, Any]:
-    def convert(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else repr(value)
-
-    encoded = {k: base64.b64encode(v).decode() for k, v in bundle.items() if isinstance(v, bytes)}
-    portable: dict[str, Any] = msgspec.to_builtins(
-        bundle | encoded, enc_hook=convert, str_keys=True
-    )
-    return portable
 
 
 def _size(output: Output) -> int:
@@ -189,16 +167,3 @@ def show(shell: "InteractiveShell", outputs: list[Output]) -> None:
             shell.display_pub.publish(
                 output.data, output.metadata, transient=transient, update=update
             )
-
-
-def redacted(outputs: list[Output], redact: Callable[[str], str]) -> list[Output]:
-    def clean(data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: clean(value) for key, value in data.items()}
-        if isinstance(data, list | tuple):
-            return list(map(clean, data))
-        return redact(data) if isinstance(data, str) else data
-
-    for output in outputs:
-        output.text, output.data = clean(output.text), clean(output.data)
-    return outputs

@@ -17,7 +17,7 @@ from typing import Any, Self
 
 import xxhash
 
-from nbflow.cells.analysis.source import Source
+from nbflow.values.analysis.source import Source
 from nbflow.values.fingerprints.origin import is_library_file
 from nbflow.values.fingerprints.syntax import text_digest
 

@@ -11,13 +11,13 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from nbflow.cells.analysis.escapes import escape
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.environment.interpreter import INTERPRETER_SETTINGS
 from nbflow.cells.environment.libraries import LIBRARY_SETTINGS
 from nbflow.cells.environment.portable import decode, encode
 from nbflow.cells.environment.setting import Setting, Values
 from nbflow.core.errors import ValueUnavailable
+from nbflow.values.analysis.escapes import escape
+from nbflow.values.analysis.source import Source
 from nbflow.values.fingerprints.bytecode import code_objects
 from nbflow.values.fingerprints.members import functions_in
 from nbflow.values.fingerprints.origin import is_own

@@ -5,19 +5,19 @@ import operator
 import types
 from typing import Any
 
-from nbflow.cells.analysis.nested import secrets_in
-from nbflow.cells.analysis.reads import Reads
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.namespace import bindings, imports, unwatched
 from nbflow.cells.namespace.held import Held
-from nbflow.cells.namespace.parts import parts, shape
 from nbflow.cells.namespace.record import Changes, Input, former
 from nbflow.cells.namespace.restoring import restore
 from nbflow.cells.namespace.saving import Saver
+from nbflow.values.analysis.nested import secrets_in
+from nbflow.values.analysis.reads import Reads
+from nbflow.values.analysis.source import Source
 from nbflow.values.blobs import Blobs
 from nbflow.values.classes import members
 from nbflow.values.digest import digest
 from nbflow.values.fingerprints.syntax import text_digest
+from nbflow.values.parts import parts, shape
 from nbflow.values.scope import Scope
 
 __all__ = ["Changes", "Snapshot", "restore"]

@@ -6,10 +6,10 @@ import pkgutil
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.namespace.aliases import Overlay
 from nbflow.cells.namespace.record import Changes, Group, variable
 from nbflow.core.errors import ValueUnavailable
+from nbflow.values.analysis.source import Source
 from nbflow.values.blobs import Blobs
 from nbflow.values.digest import digest, remember
 from nbflow.values.functions import set_attributes

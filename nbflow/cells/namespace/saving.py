@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from nbflow.cells.analysis.source import Source
 from nbflow.cells.namespace import aliases
 from nbflow.cells.namespace.held import Held
 from nbflow.cells.namespace.record import Changes, Group, variable
 from nbflow.values import kinds
+from nbflow.values.analysis.source import Source
 from nbflow.values.blobs import Blobs
 from nbflow.values.contents import CODE
 from nbflow.values.plain import IMMUTABLE

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from nbflow.cells.namespace.parts import is_object_array
 from nbflow.values import kinds
 from nbflow.values.figures import figure_of
+from nbflow.values.parts import is_object_array
 
 _FEW = 100
 

@@ -7,10 +7,10 @@ is held back until the function's name is loaded, because until then nothing can
 import ast
 from collections.abc import Iterable, Sequence
 
-from nbflow.cells.analysis.escapes import escape, python_in, statements
-from nbflow.cells.analysis.flow import FlowVisitor
-from nbflow.cells.analysis.strings import is_namespace, looked_up
-from nbflow.cells.analysis.uses import Uses
+from nbflow.values.analysis.escapes import escape, python_in, statements
+from nbflow.values.analysis.flow import FlowVisitor
+from nbflow.values.analysis.strings import is_namespace, looked_up
+from nbflow.values.analysis.uses import Uses
 from nbflow.values.fingerprints.definitions import Definition
 
 _INERT_DECORATORS = {

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from nbflow.cells.analysis.module_index import ON_IMPORT, Index, index_of
+from nbflow.values.analysis.module_index import ON_IMPORT, Index, index_of
 from nbflow.values.digest import digest
 from nbflow.values.fingerprints.definitions import versions
 from nbflow.values.fingerprints.loaded import Loaded, loaded

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from nbflow.cells.analysis.escapes import expansions, statements
+from nbflow.values.analysis.escapes import expansions, statements
 
 _HOLE = "\0"
 _LONGEST_PYTHON = 2000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nbflow.cells.analysis.strings import Strings
+from nbflow.values.analysis.strings import Strings
 
 
 @dataclass

@@ -7,9 +7,9 @@ import random
 import types
 from typing import Any
 
-from nbflow.cells.namespace.parts import SEQUENCES, fields, is_object_array, is_opaque, slots
 from nbflow.values.figures import figure_of
 from nbflow.values.kinds import attributes, is_a
+from nbflow.values.parts import SEQUENCES, fields, is_object_array, is_opaque, slots
 from nbflow.values.plain import IMMUTABLE
 
 Swaps = dict[int, Any]

@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from nbflow.cells.analysis.scope import may_be_called, scan
-from nbflow.cells.analysis.uses import Uses
+from nbflow.values.analysis.scope import may_be_called, scan
+from nbflow.values.analysis.uses import Uses
 from nbflow.values.fingerprints.definitions import Text
 from nbflow.values.fingerprints.loaded import mutated
 from nbflow.values.fingerprints.syntax import tree_digest

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from nbflow.cells.analysis.escapes import unwrapped
-from nbflow.cells.analysis.scope import scan
-from nbflow.cells.analysis.uses import Uses
+from nbflow.values.analysis.escapes import unwrapped
+from nbflow.values.analysis.scope import scan
+from nbflow.values.analysis.uses import Uses
 from nbflow.values.fingerprints.definitions import Definition, Text
 from nbflow.values.fingerprints.syntax import tree_digest
 
@@ -31,6 +31,10 @@ class Source:
     deletes: frozenset[str]
     awaits: bool
     uses: Uses = field(repr=False, compare=False)
+
+
+_NONE: frozenset[str] = frozenset()
+EMPTY = Source("", "", "", ast.Module([], []), "", _NONE, _NONE, _NONE, False, Uses())
 
 
 def parse(text: str, shell: "InteractiveShell") -> Source:

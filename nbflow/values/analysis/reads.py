@@ -10,12 +10,12 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from nbflow.cells.analysis.nested import contents, secrets_in
-from nbflow.cells.analysis.project import Project
-from nbflow.cells.analysis.scope import scan_function
-from nbflow.cells.analysis.source import Source
-from nbflow.cells.analysis.strings import Strings
-from nbflow.cells.analysis.uses import Uses
+from nbflow.values.analysis.nested import contents, secrets_in
+from nbflow.values.analysis.project import Project
+from nbflow.values.analysis.scope import scan_function
+from nbflow.values.analysis.source import EMPTY, Source
+from nbflow.values.analysis.strings import Strings
+from nbflow.values.analysis.uses import Uses
 from nbflow.values.digest import digest
 from nbflow.values.fingerprints.bytecode import global_names
 from nbflow.values.fingerprints.code import class_parts, definition
@@ -50,15 +50,16 @@ def reads(source: Source, namespace: dict[str, Any], ignore: Collection[str] = (
     """Digest all that a cell can reach, less the names in `ignore` and what only they lead to."""
     walk = _Walk(source, namespace, ignore)
     walk.follow(source.uses)
-    walk.follow_strings()
-    project = walk.project
-    held = [*walk.values.values(), *(namespace[name] for name in walk.ignored), *project.values()]
-    return Reads(
-        digests=dict(sorted(walk.digests.items())),
-        code=walk.code(),
-        ignored=sorted(walk.ignored | project.ignored),
-        secrets=secrets_in(held),
-    )
+    return walk.reads()
+
+
+def function_reads(
+    function: FunctionType, ignore: Collection[str]
+) -> tuple[Reads, list[Definition]]:
+    """The same for a function and its globals. Also gives its syntax and that of its helpers."""
+    walk = _Walk(EMPTY, function.__globals__, ignore)
+    walk.call(function, frozenset())
+    return walk.reads(), list(walk.helpers)
 
 
 class _Walk:
@@ -75,7 +76,7 @@ class _Walk:
         self._strings = Strings()
         self._bound_at_lookups: list[frozenset[str]] = []
         self._libraries: set[str] = set()
-        self._helpers: set[Definition] = set()
+        self.helpers: set[Definition] = set()
 
     def follow(self, uses: Uses, bound: frozenset[str] = frozenset()) -> None:
         self._strings.update(uses.strings)
@@ -89,6 +90,16 @@ class _Walk:
             self.project.add(path)
         for path, surely in uses.paths.items():
             self._visit(path, bound | surely)
+
+    def reads(self) -> Reads:
+        self.follow_strings()
+        ignored = (self.namespace[name] for name in self.ignored)
+        return Reads(
+            digests=dict(sorted(self.digests.items())),
+            code=self.code(),
+            ignored=sorted(self.ignored | self.project.ignored),
+            secrets=secrets_in([*self.values.values(), *ignored, *self.project.values()]),
+        )
 
     def follow_strings(self) -> None:
         """Visit the variables that strings name, whose values may hold further strings."""
@@ -106,7 +117,7 @@ class _Walk:
     def code(self) -> dict[str, str]:
         if not self.project.reached:
             return {}
-        return self.project.digests(set().union(*map(mutated, [self.source.tree, *self._helpers])))
+        return self.project.digests(set().union(*map(mutated, [self.source.tree, *self.helpers])))
 
     def _visit(self, path: str, bound: frozenset[str]) -> None:
         if path in self._visited and self._visited[path] <= bound:
@@ -151,7 +162,7 @@ class _Walk:
         for function in functions_in(code):
             home = function.__globals__
             if home is self.namespace or home.get("__name__") == "__main__":
-                self._call(function, bound)
+                self.call(function, bound)
             else:
                 self._call_in(str(home.get("__name__")), function)
 
@@ -163,9 +174,9 @@ class _Walk:
         for path in uses.imported_paths:
             self.project.add(path)
 
-    def _call(self, function: FunctionType, bound: frozenset[str]) -> None:
+    def call(self, function: FunctionType, bound: frozenset[str]) -> None:
         if node := definition(function):
-            self._helpers.add(node)
+            self.helpers.add(node)
         self.follow(_uses(function), bound)
 
 

@@ -1,0 +1,61 @@
+"""`%%flow`, and the workflow cell's own code: flow code behind the notebook's gates."""
+
+from nbflow.cells.body import Program
+from nbflow.cells.session import Pass, Session
+from nbflow.core import events as ev
+from nbflow.core import gate
+from nbflow.core.decide import Call
+from nbflow.core.names import cell
+from nbflow.core.place import Place
+from nbflow.core.state import Run
+from nbflow.engine.flow import Guard
+from nbflow.engine.passes import run_flow
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import Source
+from nbflow.values.missing import is_about_skipped
+
+
+class _Gates(Guard):
+    def __init__(self, place: Place, digests: ev.Fingerprint) -> None:
+        self._place, self._digests = place, digests
+        self._untampered = False
+
+    def admit(self, run: Run, call: Call) -> list[str]:
+        gate.require_open(run, self._place, call)
+        return gate.behind(run, self._place, call)
+
+    def question(self, run: Run, call: Call, now: float) -> ev.Stopped | None:
+        if call.pure or self._untampered:
+            return None
+        stop = gate.drift(run, call, now) or gate.tampering(
+            run, self._place, call, self._digests, now
+        )
+        self._untampered = stop is None
+        return stop
+
+
+async def run(session: Session, within: Pass, name: str, source: Source, program: Program) -> None:
+    place, flow, run = within.place, within.flow, within.ledger.refresh()
+    for names in (place.tried, place.flows, place.blocked):
+        names.add(name)
+    flow.enter(name, gate.strays(run, place, name))
+    flow.guard = _Gates(place, reads(source, session.shell.user_ns).digests if run.gates else {})
+    bound_to = repr(sorted(gate.steps_before(run, place, name).items())) if name else ""
+
+    async def code() -> None:
+        try:
+            await program.run()
+        except Exception as error:
+            if not is_about_skipped(error):
+                raise
+            print(f"The dry run leaves this cell here: {error}")
+
+    within.told = False
+    try:
+        await run_flow(flow, code, is_async=source.awaits, bound_to=bound_to)
+    except Exception:
+        within.told = run.stop is not None and run.stop.reason == "failed" and flow.halt is None
+        raise
+    if run.stop and (run.stop.effect is None or cell(run.stop.effect) == name):
+        within.ledger.add(ev.Cleared(at=within.ledger.now()))
+    place.meet(name)

@@ -1,0 +1,1 @@
+"""One small module for each thing that flow code can call."""

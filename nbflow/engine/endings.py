@@ -1,0 +1,38 @@
+"""How a run ends, and what that means for its children."""
+
+from collections.abc import Callable
+
+from nbflow.core import actions
+from nbflow.core import events as ev
+from nbflow.core.decide import doubt
+from nbflow.core.errors import Attention
+from nbflow.core.state import Run
+from nbflow.engine.ledger import Ledger
+
+
+def complete(
+    ledger: Ledger, result: tuple[str, str], check: Callable[[Run], None] | None = None
+) -> None:
+    def plan(run: Run, now: float) -> list[ev.Event]:
+        if check:
+            check(run)
+        if task := run.stuck():  # a call that the code no longer makes
+            raise Attention(f'Run {run.id} cannot complete: step "{task.id}" {doubt(task)}')
+        return actions.complete(run, *result, now)
+
+    ledger.commit(plan)
+    cancel_children(ledger)
+
+
+def cancel(ledger: Ledger, name: str | None = None) -> None:
+    ledger.commit(lambda run, now: actions.cancel(run, name, ledger.by, now))
+    cancel_children(ledger)
+
+
+def cancel_children(ledger: Ledger) -> None:
+    """Those that the run has stopped waiting for."""
+    for wait in ledger.run.waits.values():
+        if wait.requested.child and wait.state == "cancelled":
+            child = Ledger.open(ledger.journal, wait.requested.child)
+            if child.run.status(driven=False) != "completed":
+                cancel(child)

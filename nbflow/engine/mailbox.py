@@ -1,0 +1,128 @@
+"""Events from outside, kept until a wait takes them.
+
+Each name and correlation has a mailbox: a stream in the journal like a run's. A message is first
+claimed there for one request, which settles who gets it, and then delivered to that request's run.
+A crash between the two is made good by the next attempt, which finds the claim.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from nbflow.core import events as ev
+from nbflow.core import identity
+from nbflow.core.errors import Conflict, UsageError
+from nbflow.core.state import Run, Wait
+from nbflow.engine import clock
+from nbflow.engine.ledger import Ledger
+from nbflow.journal import Journal
+from nbflow.journal.who import user
+
+MAX_DATA = 1 << 20
+
+Check = Callable[[str], str | None]  # takes JSON, and says what is wrong with it
+
+
+def send(journal: Journal, topic: str, message: str, data: Any) -> list[str]:
+    """Returns the requests that have taken a message. One that they would all refuse is refused."""
+    text = _as_json(data)
+    rows = [row for row in journal.pending() if row.topic == topic]
+    ledgers = [Ledger.open(journal, row.run) for row in rows]
+    waits = [(run, run.run.requests[row.id]) for run, row in zip(ledgers, rows, strict=True)]
+    problems = [by_schema(wait)(text) for _, wait in waits if wait.state == "waiting"]
+    if problems and all(problems):
+        raise UsageError(f"The event was refused, and its wait stays open: {problems[0]}.")
+    with suppress(Conflict):
+        created = ev.Created(
+            at=clock.now(), workflow="", version="", key=topic, key_inputs={}, nonce="", by=user()
+        )
+        journal.append(topic, 0, [created])
+
+    def store(box: Run, now: float) -> list[ev.Event]:
+        sent = ev.Sent(at=now, message=message, data=text, by=user())
+        return [] if message in box.messages else [sent]
+
+    Ledger.open(journal, topic).commit(store)
+    # Listed again: a wait that began meanwhile may have looked before the message was there.
+    taken = []
+    for row in (row for row in journal.pending() if row.topic == topic):
+        ledger = Ledger.open(journal, row.run)
+        if collect(ledger, wait := ledger.run.requests[row.id], by_schema(wait)):
+            taken.append(row.id)
+    return taken
+
+
+def _as_json(data: Any) -> str:
+    try:
+        text = json.dumps(data, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"An event's data must be JSON: {error}.") from None
+    if len(text) > MAX_DATA:
+        raise UsageError("An event's data is over 1 MiB. Send a path or an id instead.")
+    return text
+
+
+def by_schema(wait: Wait) -> Check:
+    """A sender has only the JSON schema. The flow checks again with the type itself."""
+
+    def check(text: str) -> str | None:
+        import fastjsonschema
+
+        try:
+            fastjsonschema.validate(wait.requested.schema, json.loads(text), use_formats=False)
+        except fastjsonschema.JsonSchemaValueException as error:
+            return str(error.message)
+        return None
+
+    return check if wait.requested.schema else lambda text: None
+
+
+def collect(ledger: Ledger, wait: Wait, check: Check) -> bool:
+    """Gives an open wait the oldest valid message that is free, and sets invalid ones aside."""
+    topic = wait.requested.topic
+    if not (topic and ledger.journal.read(topic)):
+        return False
+    box = Ledger.open(ledger.journal, topic)
+    while wait.state == "waiting" and (sent := _claim(box, ledger.run, wait)):
+        problem = check(sent.data)
+        ledger.commit(lambda run, now: _delivery(wait, sent, problem, now))  # noqa: B023
+        if wait.closed and wait.closed.message == sent.message:
+            return True
+        release(ledger.journal, topic, sent.message)
+    return False
+
+
+def release(journal: Journal, topic: str, message: str) -> None:
+    if journal.read(topic):  # a host has no mailboxes
+        Ledger.open(journal, topic).commit(lambda run, now: [ev.Claimed(at=now, message=message)])
+
+
+def _claim(box: Ledger, run: Run, wait: Wait) -> ev.Sent | None:
+    refused = run.set_aside.get(wait.name, {})
+
+    def ours(box: Run) -> ev.Sent | None:
+        claimed = (message for message, request in box.claims.items() if request == wait.id)
+        return next((box.messages[m] for m in claimed if m not in refused), None)
+
+    def plan(box: Run, now: float) -> list[ev.Event]:
+        free = (m for m in box.messages if m not in box.claims and m not in refused)
+        message = None if ours(box) else next(free, None)
+        return [ev.Claimed(at=now, message=message, request=wait.id)] if message else []
+
+    box.commit(plan)
+    return ours(box.run)
+
+
+def _delivery(wait: Wait, sent: ev.Sent, problem: str | None, now: float) -> list[ev.Event]:
+    if wait.state != "waiting":
+        return []
+    if problem:
+        return [ev.SetAside(at=now, effect=wait.name, message=sent.message, problem=problem)]
+    return [
+        ev.Closed(at=now, request=wait.id, state="completed", data=sent.data, message=sent.message)
+    ]
+
+
+def topic_of(name: str, correlate: object, tenant: str | None) -> str:
+    return identity.topic(name, None if correlate is None else str(correlate), tenant)

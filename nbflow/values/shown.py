@@ -1,0 +1,70 @@
+"""A record's outputs in the journal: plain JSON, so that any process can read them."""
+
+import base64
+from collections.abc import Collection
+from typing import Any, Literal
+
+import msgspec
+
+from nbflow.core import words
+from nbflow.values.blobs import Blobs
+
+OUTPUT = "<output>"  # stands where a variable's name would, for the file that holds the outputs
+_INLINE = 4096
+
+Stream = Literal["stdout", "stderr"]
+
+
+class Output(msgspec.Struct, omit_defaults=True):
+    kind: Stream | Literal["display", "update", "result"]
+    text: str = ""
+    data: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    display_id: str | None = None
+
+
+Packed = list[Output] | str  # the outputs, or the key of their file
+
+
+class _Shown(msgspec.Struct):
+    outputs: Packed = []
+
+
+def pack(outputs: list[Output], blobs: Blobs) -> Packed:
+    data = msgspec.json.encode(outputs)
+    return outputs if len(data) <= _INLINE else blobs.put(data)
+
+
+def unpack(packed: Packed, blobs: Blobs) -> list[Output]:
+    if isinstance(packed, str):
+        return msgspec.json.decode(blobs.get(packed), type=list[Output])
+    return packed
+
+
+def outputs_of(record: msgspec.Raw, blobs: Blobs) -> list[Output]:
+    shown = msgspec.json.decode(record, type=_Shown | None)
+    return unpack(shown.outputs, blobs) if shown else []
+
+
+def portable(bundle: dict[str, Any]) -> dict[str, Any]:
+    def convert(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+    encoded = {k: base64.b64encode(v).decode() for k, v in bundle.items() if isinstance(v, bytes)}
+    portable: dict[str, Any] = msgspec.to_builtins(
+        bundle | encoded, enc_hook=convert, str_keys=True
+    )
+    return portable
+
+
+def redacted(outputs: list[Output], secrets: Collection[str]) -> list[Output]:
+    def clean(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: clean(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return list(map(clean, data))
+        return words.redacted(data, secrets) if isinstance(data, str) else data
+
+    for output in outputs:
+        output.text, output.data = clean(output.text), clean(output.data)
+    return outputs
