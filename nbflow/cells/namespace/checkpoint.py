@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from nbflow.cells.namespace import refill
-from nbflow.cells.namespace.parts import fields, is_opaque
 from nbflow.values.kinds import attributes, is_a
+from nbflow.values.parts import fields, is_opaque
 
 
 class Checkpoint:

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from nbflow.cells.namespace.parts import is_object_array
 from nbflow.values import kinds
 from nbflow.values.figures import figure_of
 from nbflow.values.fingerprints.origin import is_own
+from nbflow.values.parts import is_object_array
 
 _FEW = 100
 
