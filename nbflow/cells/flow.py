@@ -5,6 +5,7 @@ from nbflow.cells.session import Pass, Session
 from nbflow.core import events as ev
 from nbflow.core import gate
 from nbflow.core.decide import Call
+from nbflow.core.errors import Refused
 from nbflow.core.names import cell
 from nbflow.core.place import Place
 from nbflow.core.state import Run
@@ -36,6 +37,8 @@ class _Gates(Guard):
 
 async def run(session: Session, within: Pass, name: str, source: Source, program: Program) -> None:
     place, flow, run = within.place, within.flow, within.ledger.refresh()
+    if flow.busy:  # a second interrupt left them behind, and a retry must not run beside them
+        raise Refused("Steps of the interrupted flow are still running. Wait for them to end.")
     for names in (place.tried, place.flows, place.blocked):
         names.add(name)
     flow.enter(name, gate.strays(run, place, name))

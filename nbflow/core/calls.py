@@ -16,7 +16,8 @@ class Calls:
         self._run, self._prefix = run, f"{cell}/" if cell else ""
         self._counts: dict[str, int] = {}
         self._known: set[str] = set()  # groups that have touched the world before
-        self._unmet: dict[str, dict[str, Task]] = {}  # by group: recorded, and not met again yet
+        # Recorded, and not met again yet: by group, and by whether they have a key.
+        self._unmet: dict[tuple[str, bool], dict[str, Task]] = {}
         for task in run.tasks.values():
             if task.touches_world:
                 group = names.group(task.id)
@@ -28,7 +29,7 @@ class Calls:
 
     def _expect(self, group: str, task: Task) -> None:
         if not task.dismissed:
-            self._unmet.setdefault(group, {})[task.id] = task
+            self._unmet.setdefault((group, names.is_keyed(task.id)), {})[task.id] = task
 
     def keyed(self, name: str, key: str) -> str:
         return f"{self._prefix}{name}[{key}]"
@@ -39,10 +40,12 @@ class Calls:
         return effect if count == 1 else f"{effect}#{count}"
 
     def meet(self, effect: str) -> None:
-        if self._unmet and (tasks := self._unmet.get(group := names.group(effect))):
+        if not self._unmet:
+            return
+        if tasks := self._unmet.get(kind := (names.group(effect), names.is_keyed(effect))):
             tasks.pop(effect, None)
             if not tasks:
-                del self._unmet[group]
+                del self._unmet[kind]
 
     def rivals(self, call: Call) -> Iterable[Task]:
         """The recorded calls, not met again so far, that this new one may really be."""
@@ -53,9 +56,9 @@ class Calls:
             return ()
         if group not in self._known:
             return (task for tasks in self._unmet.values() for task in tasks.values())
-        keyed = names.is_keyed(call.effect)  # two keys tell two calls apart; nothing else does
-        unmet = self._unmet.get(group, {}).values()
-        return (task for task in unmet if not (keyed and names.is_keyed(task.id)))
+        # Two keys tell two calls apart; nothing else does.
+        kinds = (False,) if names.is_keyed(call.effect) else (False, True)
+        return (task for keyed in kinds for task in self._unmet.get((group, keyed), {}).values())
 
     def question(self, call: Call, now: float) -> ev.Stopped:
         """For a call that still has rivals when nothing else can go on."""

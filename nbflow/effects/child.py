@@ -6,16 +6,18 @@ Waiting for its end is a wait.
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Raw
 
-from nbflow.core import actions, identity
+from nbflow.core import actions, identity, names
 from nbflow.core import events as ev
 from nbflow.core.decide import MAX_RETRIES, Call
 from nbflow.core.errors import (
     ChildFailed,
     JournalError,
+    Refused,
     Rejected,
     Suspended,
     UsageError,
@@ -171,6 +173,10 @@ class Child(WaitHandle[Any]):
             else bool(self._launch and self._launch.cancelled)
         )
 
+    @property
+    def went_past(self) -> bool:
+        return hasattr(self, "wait") and self.wait.state == "failed"
+
     def passing(self, now: float) -> list[ev.Event]:
         return self._closing(now, state="failed", failure=self._failure) if self._failure else []
 
@@ -182,7 +188,11 @@ class Child(WaitHandle[Any]):
     def dropped(self) -> None:
         if self._launch:
             self._launch.dropped()
-        endings.cancel_children(self.flow.ledger)
+        if hasattr(self, "wait") and self.cancelled:
+            with suppress(Refused):  # it has completed meanwhile
+                endings.cancel(
+                    Ledger.open(self.flow.ledger.journal, self.wait.requested.child or "")
+                )
         super().dropped()
 
 
@@ -203,7 +213,13 @@ def submit_child(
     effect = identify(frame, name, key, digest(data)[:12])
     if frame.flow.options.delegate:
         raise UsageError(f'A host cannot run the child workflow "{name}". Call its steps instead.')
+    if isinstance(earlier := frame.flow.keyed.get(effect), Child):
+        if earlier.data != data:
+            raise tasks.key_reused(effect)
+        return earlier
     child = Child(frame, effect, definition, inputs, lane)
     call = Call(effect, {"its version": definition.version}, kind="launch", retries=MAX_RETRIES)
     child.follow(tasks.submit(frame.flow, call, _Launch(definition, data), None))
+    if names.is_keyed(effect):
+        frame.flow.keyed[effect] = child
     return child

@@ -1,5 +1,6 @@
 """`gather` and `.map`: waiting for many effects."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +12,7 @@ from nbflow.engine.context import FlowFrame, Frame, flow_frame
 from nbflow.engine.flow import Flow
 from nbflow.engine.handles import Handle
 from nbflow.engine.lanes import Lane
+from nbflow.values.digest import digest
 
 T = TypeVar("T")
 
@@ -19,20 +21,27 @@ MAX_WORKERS = 1000
 Submit = Callable[[FlowFrame, Lane, tuple[Any, ...], dict[str, Any]], Handle[T]]
 
 
+def _precedence(member: Handle[Any]) -> tuple[bool, bool, float]:
+    """A replay must raise the failure that flow code went past, or else the earliest."""
+    if member.error is None:
+        return True, True, math.inf
+    return not member.went_past, member.cancelled, member.settled_at or math.inf
+
+
 class Gathered(Handle[list[Any]]):
     """`fail_fast` raises the first failure at once. `settle` returns failures as values."""
 
     def __init__(
         self, flow: Flow, members: Sequence[Handle[Any]], *, fail_fast: bool, settle: bool
     ) -> None:
-        super().__init__(flow, f"gather({','.join(member.effect for member in members[:3])})")
+        ids = "\n".join(member.effect for member in members)
+        super().__init__(flow, f"gather:{digest(ids)[:12]}")
         self._members, self._fail_fast, self._settle = members, fail_fast, settle
         self._failed: Handle[Any] | None = None
         self.left = len(members)
         if not members:
             self.settle(0, [])
-        # A replay must raise the failure that flow code went past, whichever came first.
-        for member in sorted(members, key=lambda member: (not member.went_past, member.cancelled)):
+        for member in sorted(members, key=_precedence):
             member.watch(self._heard)
 
     def _heard(self, member: Handle[Any]) -> None:
@@ -56,7 +65,7 @@ class Gathered(Handle[list[Any]]):
         if self.error is not None:
             return super().take(frame)
         self.flow.raised += [member for member in self._members if member.error is not None]
-        return [member.error or member.take(frame) for member in self._members]
+        return [m.take(frame) if m.error is None else m.error for m in self._members]
 
     @property
     def culprit(self) -> str:
@@ -73,8 +82,17 @@ class Gathered(Handle[list[Any]]):
     def passing(self, now: float) -> list[ev.Event]:
         failed = [self._failed] if self._fail_fast else self._members
         events = [e for m in failed if m and m.error is not None for e in m.passing(now)]
-        others = (member for member in dict.fromkeys(self._members) if member not in failed)
-        return events + [event for member in others for event in member.dropping(now)]
+        return events + [event for member in self._given_up() for event in member.dropping(now)]
+
+    def passed(self) -> None:
+        if self._failed:
+            self._failed.passed()
+        for member in self._given_up():
+            member.dropped()
+
+    def _given_up(self) -> list[Handle[Any]]:
+        others = (member for member in dict.fromkeys(self._members) if member is not self._failed)
+        return list(others) if self._fail_fast else []
 
     def dropping(self, now: float) -> list[ev.Event]:
         return [e for member in dict.fromkeys(self._members) for e in member.dropping(now)]

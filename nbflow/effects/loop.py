@@ -42,9 +42,19 @@ def loop(
         raise UsageError("loop needs over=, or both until= and max_iterations=.")
     if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
         raise UsageError(f"max_iterations={max_iterations!r} is not a whole number from 1.")
-    looping = _loop(body, count() if over is None else over, until, max_iterations)
-    is_async = frame.flow.branches and inspect.iscoroutinefunction(inspect.unwrap(body))
-    return looping if is_async else finish(looping)
+    items = count() if over is None else over
+    if frame.flow.branches is None:
+        return finish(_loop(body, items, until, max_iterations))
+    if inspect.iscoroutinefunction(inspect.unwrap(body)):
+        return _loop(body, items, until, max_iterations)
+    return finish(_loop(lambda item: _ready(body(item)), items, until, max_iterations))
+
+
+def _ready(output: Any) -> Any:
+    if inspect.iscoroutine(output):
+        output.close()
+        raise UsageError("The loop's body returned a coroutine. Write the body with async def.")
+    return output
 
 
 async def _loop(

@@ -3,14 +3,17 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from types import CoroutineType, GeneratorType
 from typing import Any
 
 import msgspec
 
-from nbflow.core.errors import StepFailed, ValueUnavailable
+from nbflow.core import names
+from nbflow.core.errors import StepFailed, UsageError, ValueUnavailable
 from nbflow.core.state import Task
 from nbflow.engine.context import Frame
 from nbflow.engine.failures import describe
+from nbflow.engine.handles import Handle
 from nbflow.engine.lifecycle import Left
 from nbflow.values.blobs import Blobs
 from nbflow.values.digest import digest, remember
@@ -20,6 +23,13 @@ from nbflow.values.scope import Scope
 from nbflow.values.store import Stored, Unstorable, load, save
 
 RESULT = "result"
+
+# What these stand for is not known yet, so the journal could not tell one call from another.
+_UNREADY = (
+    ((GeneratorType, map, filter, zip), "can be read only once. Pass a list"),
+    (CoroutineType, "is a coroutine. Await it first"),
+    (Handle, "is a handle. Pass its result()"),
+)
 
 
 class Outcome(msgspec.Struct, omit_defaults=True):
@@ -48,6 +58,10 @@ class CallBody:
         check: Callable[[Any], Any] | None = None,
     ) -> None:
         """`mutable` has the digests of the arguments that the call might change in place."""
+        for name in mutable:
+            for kind, advice in _UNREADY:
+                if isinstance(arguments[name], kind):
+                    raise UsageError(f'Argument "{name}" of "{names.name(effect)}" {advice}.')
         self._effect, self._function, self._check = effect, function, check
         self._blobs, self._scope = blobs, scope
         self.arguments, self._mutable = arguments, mutable

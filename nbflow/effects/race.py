@@ -21,15 +21,16 @@ class Race(Handle[Handle[Any]]):
         if self.effect not in frame.ledger.run.races:
             # Journaled now, so that a deadline wins on time even while no process is awake.
             frame.ledger.add(ev.Raced(at=frame.ledger.now(), effect=self.effect, members=ids))
-        self.flow.tickers.append(self._judge)
         for member in members:
-            member.watch(self.flow.wake)
+            member.watch(lambda _: self.flow.soon(self._judge))
         self._judge()
 
     def _judge(self) -> None:
+        if self.settled_at is not None:
+            return
         run = self.flow.ledger.run
         ended = [member for member in self._members.values() if member.settled_at is not None]
-        if self.settled_at is not None or not ended:
+        if not ended:
             return
         first = min(ended, key=lambda member: member.settled_at or 0)
         self.flow.ledger.commit(lambda run, now: self._verdict(run, first, now))
@@ -37,7 +38,6 @@ class Race(Handle[Handle[Any]]):
         for loser in (member for member in self._members.values() if member is not winner):
             loser.dropped()
         if winner.settled_at is not None:  # an approval that won may have become void since
-            self.flow.tickers = [tick for tick in self.flow.tickers if tick != self._judge]
             self.settle(winner.settled_at, winner)
 
     def _verdict(self, run: Run, first: Handle[Any], now: float) -> list[ev.Event]:
@@ -50,7 +50,9 @@ class Race(Handle[Handle[Any]]):
         winner = super().take(frame)
         if winner.error is not None:  # or `race(review, late) is review` would pass a rejection
             self.flow.unseen[winner] = None
-            self.flow.pressing = winner
+            self.flow.pressing.append(winner)
+        elif isinstance(winner, Race):
+            winner.take(frame)
         return winner
 
     def dropping(self, now: float) -> list[ev.Event]:

@@ -1,5 +1,6 @@
 """Exceptions as the journal and the user see them: without nbflow's own frames."""
 
+import re
 import traceback
 from collections.abc import Collection
 from pathlib import Path
@@ -11,6 +12,7 @@ from nbflow.core.words import redacted
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
 _PLUMBING = ("contextlib.py", "interactiveshell.py")
 _MAX_TEXT = 20_000
+_NOT_AWAITABLE = re.compile(r"can't be (used in 'await' expression|awaited)$")
 
 
 def user_traceback(error: BaseException) -> TracebackType | None:
@@ -33,6 +35,12 @@ def unwrap(error: BaseException) -> BaseException:
     if isinstance(error.__cause__, StopIteration) and user_traceback(error) is None:
         return error.__cause__
     return error
+
+
+def explain_await(error: BaseException) -> None:
+    if type(error) is TypeError and _NOT_AWAITABLE.search(str(error)):
+        advice = "Calling an effect already waits for it. To await one: await effect.submit(...)"
+        error.args = (f"{error}. {advice}",)
 
 
 def describe(error: BaseException, secrets: Collection[str] = ()) -> Failure:

@@ -64,6 +64,7 @@ class Flow:
         self.busy = 0  # workers that have a task, or may take one
         self.open: dict[str, list[WaitHandle[Any]]] = {}  # by request
         self._cursor = len(ledger.run.ended)
+        self._due: dict[Callable[[], None], None] = {}
         self.guard = Guard()
         self.quoted: set[tuple[str, str]] = set()  # code that the journal has from this pass
         self.calls: Calls
@@ -79,7 +80,8 @@ class Flow:
         self.deferred: list[TaskHandle[Any]] = []  # new calls that may be recorded ones
         self.unseen: dict[Handle[Any], None] = {}  # failed, and nobody has asked for the result
         self.raised: list[Handle[Any]] = []  # failures that flow code has not gone past yet
-        self.pressing: Handle[Any] | None = None  # one of those that must not be overlooked
+        self.past: list[Handle[Any]] = []  # those that it has, though it may raise them again
+        self.pressing: list[Handle[Any]] = []  # unseen failures that must not be overlooked
         self.tickers: list[Callable[[], None]] = []
 
     def proceed(self) -> None:
@@ -88,12 +90,16 @@ class Flow:
             raise self.halt
         if self.raised:
             self.go_past()
-        if self.pressing in self.unseen:
-            self.pressing.take(None)
+        while self.pressing:
+            if (failed := self.pressing.pop()) in self.unseen:
+                failed.take(None)
 
     def go_past(self) -> None:
         raised, self.raised = self.raised, []
         self.ledger.commit(lambda run, now: [e for h in raised for e in h.passing(now)])
+        self.past += raised
+        for handle in raised:
+            handle.passed()
 
     def fault(self, error: BaseException) -> None:
         """Ends the pass with an error that flow code cannot catch and go on from."""
@@ -106,6 +112,12 @@ class Flow:
             self.changed.notify_all()
         if branches := self.branches:
             branches.wake()
+
+    def soon(self, job: Callable[[], None]) -> None:
+        """Has the flow's own thread do this before it rests or suspends."""
+        with self.changed:
+            self._due[job] = None
+            self.wake()
 
     def look(self) -> None:
         """Catches up with answers, deadlines and cancellation."""
@@ -120,15 +132,18 @@ class Flow:
         deferred, self.deferred = self.deferred, []
         for task in deferred:
             task.launch()
-        for tick in self.tickers:
+        with self.changed:
+            due, self._due = self._due, {}
+        for tick in (*due, *self.tickers):
             tick()
 
     def patience(self) -> float | None:
         """How long to wait before looking again. None: nothing will happen without outside help."""
-        if self.busy:
-            return POLL
-        if self._cursor < len(self.ledger.run.ended):
+        busy = self.busy  # read first: a worker leaves its news before it stops being busy
+        if self._due or self._cursor < len(self.ledger.run.ended):
             return 0
+        if busy:
+            return POLL
         deadlines = (handles[0].wait.requested.deadline for handles in self.open.values())
         left = min(filter(None, deadlines), default=float("inf")) - self.ledger.now()
         return max(min(left, POLL), 0) if left < self.options.short else None

@@ -79,6 +79,9 @@ class Handle(Generic[T]):
         """The events that make a failure final, once flow code has gone past it."""
         return []
 
+    def passed(self) -> None:
+        """Those events are in the journal."""
+
     def discourage(self) -> None:
         """Asks it to stop for this pass, as a sibling's failure does."""
 

@@ -81,7 +81,7 @@ def by_schema(wait: Wait) -> Check:
 def collect(ledger: Ledger, wait: Wait, check: Check) -> bool:
     """Gives an open wait the oldest valid message that is free, and sets invalid ones aside."""
     topic = wait.requested.topic
-    if not (topic and ledger.journal.read(topic)):
+    if not (topic and wait.state == "waiting" and ledger.journal.read(topic)):
         return False
     box = Ledger.open(ledger.journal, topic)
     while wait.state == "waiting" and (sent := _claim(box, ledger.run, wait)):

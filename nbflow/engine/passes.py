@@ -9,7 +9,7 @@ from nbflow.core import events as ev
 from nbflow.core.errors import Attention, JournalError, Refused, Rejected, Suspended, WaitCancelled
 from nbflow.core.state import Run
 from nbflow.engine.context import Branch, Frame, current
-from nbflow.engine.failures import describe, unwrap
+from nbflow.engine.failures import describe, explain_await, unwrap
 from nbflow.engine.flow import POLL, Flow
 
 Code = Callable[[], Awaitable[Any]]
@@ -24,6 +24,8 @@ async def run_flow(flow: Flow, code: Code, *, is_async: bool, bound_to: str = ""
             value = await (_supervised(flow, code) if is_async else code())
         except BaseException as raised:
             error = unwrap(raised)
+            if _culprit(flow, error) is None:
+                explain_await(error)
         error = await _wind_down(flow, error)
     finally:
         flow.branches = None
@@ -77,6 +79,10 @@ async def _rest(flow: Flow) -> None:
             flow.changed.wait(POLL)
 
 
+def _culprit(flow: Flow, error: BaseException) -> str | None:
+    return next((h.culprit for h in reversed(flow.past + flow.raised) if h.error is error), None)
+
+
 def _stop(flow: Flow, error: BaseException, run: Run, now: float) -> list[ev.Event]:
     if isinstance(error, Attention):
         return actions.flag(run, flow.questions[0])
@@ -84,7 +90,7 @@ def _stop(flow: Flow, error: BaseException, run: Run, now: float) -> list[ev.Eve
         return actions.pause(run, flow.seen, now, clear=True)
     if isinstance(error, Refused | JournalError) or not isinstance(error, Exception | SystemExit):
         return []
-    effect = next((h.culprit for h in reversed(flow.raised) if h.error is error), None)
+    effect = _culprit(flow, error)
     if isinstance(error, Rejected | WaitCancelled):
         stop = ev.Stopped(at=now, reason="rejected", message=str(error), effect=effect)
         return actions.flag(run, stop)

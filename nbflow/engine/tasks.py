@@ -50,7 +50,7 @@ class TaskHandle(Handle[T]):
             else decide_call(run, call, now)
         )
         failed = isinstance(verdict, ev.Stopped) and verdict.reason == "failed"
-        if failed and flow.options.retry:
+        if flow.options.retry and (failed or self._failed_the_run(run)):
             flow.ledger.commit(lambda run, now: actions.redo(run, call.effect, flow.ledger.by, now))
             verdict = Execute()
         elif failed or isinstance(verdict, Replay):  # flow code may have learnt to catch it
@@ -64,9 +64,16 @@ class TaskHandle(Handle[T]):
         elif isinstance(verdict, ev.Stopped):
             flow.questions.append(verdict)
 
+    def _failed_the_run(self, run: Run) -> bool:
+        """Flow code went past its failure only to clean up, and then raised it again."""
+        stop = run.stop
+        return bool(
+            stop and (stop.reason, stop.effect) == ("failed", self.effect) and self.went_past
+        )
+
     def _replay(self, task: Task, *, met: bool) -> None:
         settled = task.last.settled if task.attempts else None
-        if self.cancelled and task.state != "completed":
+        if self.cancelled and task.state != "completed" and not task.caught:
             return self.settle(settled.at if settled else 0, error=self._cancellation())
         error = self._work.replay(task)
         ledger = self.flow.ledger
@@ -164,7 +171,7 @@ class TaskHandle(Handle[T]):
         return [] if ended else [ev.Dropped(at=now, effect=self.effect)]
 
     def dropped(self) -> None:
-        if self.cancelled:
+        if self.cancelled and not self.went_past:
             self.discourage()
             self.error = self.error and self._cancellation()
         super().dropped()
@@ -182,13 +189,17 @@ class TaskHandle(Handle[T]):
             self.flow.known.learn(task, names.name(self.effect), self.value)
 
 
+def key_reused(effect: str) -> UsageError:
+    return UsageError(
+        f'"{effect}" was called twice with one key and different arguments. '
+        "Give each call a key of its own."
+    )
+
+
 def submit(flow: Flow, call: Call, work: Work, lane: Lane | None) -> Handle[Any]:
     if isinstance(earlier := flow.keyed.get(call.effect), TaskHandle):
         if earlier.call.fingerprint != call.fingerprint:
-            raise UsageError(
-                f'"{call.effect}" was called twice with one key and different arguments. '
-                "Give each call a key of its own."
-            )
+            raise key_reused(call.effect)
         return earlier
     handle: TaskHandle[Any] = TaskHandle(flow, call, work, lane)
     if names.is_keyed(call.effect):

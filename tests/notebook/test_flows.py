@@ -91,3 +91,15 @@ def test_a_dry_run_of_cells_runs_only_what_is_pure(project):
     assert (dry.code, dry.json["result"], "skipped in this dry run" in dry.err) == (0, None, True)
     assert (project.folder / "executions.txt").read_text().split() == ["load", "True"]
     assert project.run(cells).code == 75
+
+
+def test_a_race_begun_in_one_cell_ends_in_another(project):
+    begin = "%%flow begin\nsoon = nbflow.sleep.submit(0.2)\nfirst = nbflow.race.submit(soon)"
+    cells = [
+        SETUP,
+        WORKFLOW,
+        begin,
+        "%%flow end\nwon = first.result()",
+        "%%result bool\nwon is soon",
+    ]
+    assert project.run(cells).json["result"] is True
