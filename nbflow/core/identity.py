@@ -36,7 +36,13 @@ def check_event_name(name: str) -> str:
 def run_key(
     workflow: str, version: str, key_inputs: dict[str, Any], tenant: str | None, dry_run: bool
 ) -> str:
-    return _hash(workflow, version, key_inputs, tenant, dry_run)[:32]
+    """Its part before the slash is the same for keys with inputs of the same names and types."""
+    shape = _hash({name: type(data).__name__ for name, data in key_inputs.items()})
+    return f"{shape[:8]}/{_hash(workflow, version, key_inputs, tenant, dry_run)[:32]}"
+
+
+def shape_of(key: str) -> str:
+    return key.rpartition("/")[0]
 
 
 def topic(name: str, correlate: str | None, tenant: str | None) -> str:

@@ -1,6 +1,6 @@
 """A run's state as rows of the five documented relations. SQL only stores what is made here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -89,14 +89,14 @@ RELATIONS: dict[str, type[Struct]] = {
 }
 
 
-def rows(run: Run) -> dict[str, list[Struct]]:
+def rows(run: Run) -> dict[str, Iterable[Struct]]:
     """Every row of this run, by relation."""
     return {
         "runs": [run_row(run)] if run.created.workflow else [],  # a mailbox is no run
-        "effects": list(effect_rows(run)),
-        "attempts": list(attempt_rows(run)),
+        "effects": effect_rows(run),
+        "attempts": attempt_rows(run),
         "waits": [wait_row(run, wait) for wait in run.requests.values()],
-        "decisions": list(decision_rows(run)),
+        "decisions": decision_rows(run),
     }
 
 

@@ -75,18 +75,21 @@ class Ledger:
         self.commit(lambda run, now: ())
         return self.run
 
-    def commit(self, plan: Plan, *, sync: bool = True) -> None:
+    def commit(self, plan: Plan, *, sync: bool = True, facts: bool = False) -> None:
         """Appends what the plan makes of the current state, asking again after a conflict."""
         with self._mutex:
-            run = self.run
+            # An attempt's facts do not depend on news, and a conflict will tell of any.
+            run, current = self.run, facts
             while True:
-                apply(run, self.journal.read(run.id, run.seq))
+                if not current:
+                    apply(run, self.journal.read(run.id, run.seq))
+                current = False
                 now = self.now()
                 expired = actions.overdue(run, now) if run.pending else ()
                 events = expired or plan(run, now)
                 try:
                     if events:
-                        self.journal.append(run.id, run.seq, events, sync=sync)
+                        self.journal.append(run.id, run.seq, events, sync=sync, facts=facts)
                 except Conflict:
                     continue
                 apply(run, events)
@@ -98,7 +101,7 @@ class Ledger:
         self.commit(lambda run, now: events, sync=sync)
 
     def share(self, plan: Plan, *, sync: bool = True) -> None:
-        """Commits a plan that is independent of other such plans, under one sync with them."""
+        """Commits the start or end of an attempt, under one sync with those of other threads."""
         self._queue.append(mine := _Queued(plan, sync))
         with self._mutex:
             if not mine.done:
@@ -112,6 +115,7 @@ class Ledger:
             self.commit(
                 lambda run, now: [event for each in batch for event in each.events(run, now)],
                 sync=any(each.sync for each in batch),
+                facts=True,
             )
         except BaseException as error:
             for each in batch:

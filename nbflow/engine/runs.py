@@ -86,7 +86,8 @@ def create(
 
 
 def _drift(journal: Journal, created: ev.Created, computed: Collection[str]) -> str | None:
-    for row in journal.runs(workflow=created.workflow):
+    # With no computed input, only a key of another shape can be the same inputs in disguise.
+    for row in journal.runs(workflow=created.workflow, unlike=None if computed else created.key):
         # Judged on the row first, so that a long history costs no reading of its runs.
         chosen = (name for name in created.key_inputs if name not in computed)
         same = all(

@@ -13,8 +13,9 @@ _journals: dict[str, LocalJournal] = {}
 
 def open_journal(location: str) -> Journal:
     """This process's one journal at that location. Opening creates nothing."""
-    folder = folder_of(location)
-    key = os.path.realpath(folder)
-    journal = _journals.get(key) or _journals.setdefault(key, LocalJournal(folder))
+    if (journal := _journals.get(location)) is None:
+        folder = folder_of(location)
+        key = os.path.realpath(folder)
+        journal = _journals.get(key) or _journals.setdefault(key, LocalJournal(folder))
     journal.check_format()
     return journal

@@ -22,17 +22,29 @@ class Journal(Protocol):
         """The run's events with a sequence number above `after`; none if it is unknown."""
 
     def append(
-        self, run: str, expected: int, events: Sequence[Event], *, sync: bool = True
+        self,
+        run: str,
+        expected: int,
+        events: Sequence[Event],
+        *,
+        sync: bool = True,
+        facts: bool = False,
     ) -> None:
         """Commit all the events or none. Raises Conflict unless the run ends at `expected`.
 
         Without `sync` the commit survives a kill, and power loss once a synced one follows.
+        `facts` do no harm if they stay although their sync fails, so others need not wait for it.
         """
 
     def runs(
-        self, *, workflow: str | None = None, key: str | None = None, limit: int | None = None
+        self,
+        *,
+        workflow: str | None = None,
+        key: str | None = None,
+        unlike: str | None = None,
+        limit: int | None = None,
     ) -> list[RunRow]:
-        """The matching runs, newest first."""
+        """The matching runs, newest first. `unlike` leaves out the keys of that key's shape."""
 
     def pending(self) -> list[WaitRow]:
         """The open waits of all runs, oldest first."""

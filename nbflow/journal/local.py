@@ -55,19 +55,30 @@ class LocalJournal:
         return recent if upto == after else self._read_stored(run, after, upto) + recent
 
     def append(
-        self, run: str, expected: int, events: Sequence[Event], *, sync: bool = True
+        self,
+        run: str,
+        expected: int,
+        events: Sequence[Event],
+        *,
+        sync: bool = True,
+        facts: bool = False,
     ) -> None:
         if not expected and not _RUN_ID.fullmatch(run):
             raise UsageError(f"A run's id has only letters, digits and _ . -, unlike {run!r}.")
         if not expected and events and not isinstance(events[0], Created):
             raise UsageError(f"Run {run} must begin with its creation.")
-        grown = self._tail.append(run, expected, codec.encode(run, events), sync)
+        grown = self._tail.append(run, expected, codec.encode(run, events), sync, facts)
         self._mover.wrote(grown)
 
     def runs(
-        self, *, workflow: str | None = None, key: str | None = None, limit: int | None = None
+        self,
+        *,
+        workflow: str | None = None,
+        key: str | None = None,
+        unlike: str | None = None,
+        limit: int | None = None,
     ) -> list[RunRow]:
-        snapshot = self._tail.snapshot(key=key)
+        snapshot = self._tail.snapshot(key=key, workflow=workflow, unlike=unlike)
         heads = snapshot.heads
         named = (run for run in reversed(heads) if heads[run].workflow)  # a mailbox is no run
         matching = [run for run in named if workflow in (None, heads[run].workflow)]

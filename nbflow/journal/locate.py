@@ -14,7 +14,7 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 def locate(explicit: str | None, start: Path) -> str:
     """The named journal, else NBFLOW_JOURNAL's, else that of the project around `start`."""
     named = explicit or os.environ.get("NBFLOW_JOURNAL")
-    return str(folder_of(named or str(_project_root(start) / DEFAULT)))
+    return str(folder_of(named or os.path.join(_project_root(start), DEFAULT)))
 
 
 def folder_of(location: str) -> Path:
@@ -23,7 +23,9 @@ def folder_of(location: str) -> Path:
         # Only the scheme is quoted: the rest may hold a password.
         raise UsageError(f"A journal cannot be a {url[1]}:// URL. Name a folder instead.")
     path = Path(os.path.abspath(os.path.expanduser(location)))
-    if path.name == DATABASE and not os.path.isdir(path):
+    if os.path.isdir(path):
+        return path
+    if path.name == DATABASE:
         path = path.parent
     existing = next((p for p in (path, *path.parents) if os.path.exists(p)), None)
     if existing and not existing.is_dir():
@@ -31,9 +33,9 @@ def folder_of(location: str) -> Path:
     return path
 
 
-def _project_root(start: Path) -> Path:
-    start = Path(os.path.abspath(os.path.expanduser(start)))
-    for folder in (start, *start.parents):
-        if any(os.path.exists(folder / mark) for mark in _ROOT_MARKS):
-            return folder
-    return start
+def _project_root(start: Path) -> str:
+    first = folder = os.path.abspath(os.path.expanduser(start))
+    while not any(os.access(os.path.join(folder, mark), os.F_OK) for mark in _ROOT_MARKS):
+        if folder == (folder := os.path.dirname(folder)):
+            return first
+    return folder

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,21 +107,18 @@ def _news(folder: Path, snapshot: Snapshot, run: str, after: int) -> list[tuple[
 
 
 def _derive_rows(db: Connection, runs: Iterable[Run]) -> None:
-    for table, made in _rows_by_table(runs).items():
-        for start in range(0, len(made), history.BATCH):
-            schema.insert(db, table, made[start : start + history.BATCH])
+    made = list(map(_rows_by_table, runs))
+    for table in (*RELATIONS, "internal.folds"):
+        found = chain.from_iterable(tables[table] for tables in made)
+        while batch := list(islice(found, history.BATCH)):
+            schema.insert(db, table, batch)
 
 
-def _rows_by_table(runs: Iterable[Run]) -> dict[str, list[msgspec.Struct]]:
-    tables: dict[str, list[msgspec.Struct]] = {}
-    for run in runs:
-        made = rows(run)
-        waits = [wait_row(run, wait) for wait in run.pending.values()]
-        listed = (msgspec.json.encode(shown).decode() for shown in (made["runs"], waits))
-        made["internal.folds"] = [_FoldRow(run.id, run.seq, *listed)]
-        for table, new in made.items():
-            tables.setdefault(table, []).extend(new)
-    return tables
+def _rows_by_table(run: Run) -> dict[str, Iterable[msgspec.Struct]]:
+    made = rows(run)
+    waits = [wait_row(run, wait) for wait in run.pending.values()]
+    listed = (msgspec.json.encode(shown).decode() for shown in (made["runs"], waits))
+    return made | {"internal.folds": [_FoldRow(run.id, run.seq, *listed)]}
 
 
 def _drop_files(snapshot: Snapshot, found: dict[str, int]) -> None:

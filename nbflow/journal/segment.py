@@ -91,10 +91,14 @@ class Segment:
         if sync:
             self._synced = self.end
 
-    def vouch(self) -> None:
-        """Sync every record and say so, after which none can pass for a torn end."""
+    def sync(self) -> None:
+        """Needs no lock once this process has written."""
         disk.sync(self._writable())
         self._synced = self.end
+
+    def vouch(self) -> None:
+        """Sync every record and say so, after which none can pass for a torn end."""
+        self.sync()
         self.write("", 0, [], sync=True)
 
     def _writable(self) -> FileIO:

@@ -4,7 +4,8 @@ Only the newest file is written. Its preface says where every run stood when it 
 that file alone settles a conditional append, whatever was dropped or whoever holds the database.
 
 A commit is written and synced under the append lock, and new records are read under it too.
-So nobody sees half a commit, or one that is retracted because its sync failed.
+So nobody sees half a commit, or one that is retracted because its sync failed. Only facts, which
+are never retracted, are synced after the lock is released, so that processes share their syncs.
 """
 
 import os
@@ -19,6 +20,7 @@ import msgspec
 
 from nbflow.core.errors import Conflict, JournalError
 from nbflow.core.events import Created
+from nbflow.core.identity import shape_of
 from nbflow.journal import codec, disk, filelocks, layout
 from nbflow.journal.segment import Segment
 from nbflow.journal.snapshot import Head, Shelf, Snapshot
@@ -41,14 +43,25 @@ class Tail:
         self._vouched = 0  # the file's end when this process last vouched for it
         self._forget()
 
-    def snapshot(self, *, run: str | None = None, key: str | None = None) -> Snapshot:
-        """One run, the runs of one key, or all of them."""
+    def snapshot(
+        self,
+        *,
+        run: str | None = None,
+        key: str | None = None,
+        workflow: str | None = None,
+        unlike: str | None = None,
+    ) -> Snapshot:
+        """One run, the runs of one key or workflow, or all of them."""
         with self._mutex:
             if not self._in_place() or self._is_behind(run):
                 self._refresh()
-            if run is None and key is None:
+            if run is not None or key is not None:
+                names = self._by_key.get(key, []) if key is not None else [run]
+            elif workflow is not None:
+                shapes, skipped = self._by_shape.get(workflow, {}), unlike and shape_of(unlike)
+                names = [n for shape, runs in shapes.items() if shape != skipped for n in runs]
+            else:
                 return self._snapshot(dict(self._heads))
-            names = self._by_key.get(key, []) if key is not None else [run]
             return self._snapshot({n: self._heads[n] for n in names if n in self._heads})
 
     def secured(self) -> Snapshot | None:
@@ -56,10 +69,18 @@ class Tail:
         with self._mutex:
             return self._locked(True, self._secure) if self._shelf.numbers() else None
 
-    def append(self, run: str, expected: int, lines: list[bytes], sync: bool) -> bool:
+    def append(
+        self, run: str, expected: int, lines: list[bytes], sync: bool, facts: bool = False
+    ) -> bool:
         """Commit the lines. Returns whether that began a new file."""
         with self._mutex:
-            return self._locked(True, self._commit, run, expected, lines, sync)
+            grown = self._locked(True, self._commit, run, expected, lines, sync and not facts)
+            if sync and facts and self._segment:
+                try:
+                    self._segment.sync()
+                except OSError as error:
+                    raise disk.failure("write", self._folder, error) from error
+            return grown
 
     def create(self) -> None:
         with self._mutex:
@@ -111,8 +132,13 @@ class Tail:
     def _set_heads(self, heads: dict[str, Head]) -> None:
         self._heads = heads
         self._by_key: dict[str, list[str]] = {}
+        self._by_shape: dict[str, dict[str, list[str]]] = {}  # within each workflow
         for run, head in heads.items():
-            self._by_key.setdefault(head.key, []).append(run)
+            self._index(run, head)
+
+    def _index(self, run: str, head: Head) -> None:
+        self._by_key.setdefault(head.key, []).append(run)
+        self._by_shape.setdefault(head.workflow, {}).setdefault(shape_of(head.key), []).append(run)
 
     def _in_place(self) -> bool:
         """Whether the open files are still the folder's: people delete it to start over."""
@@ -213,4 +239,4 @@ class Tail:
         [created] = codec.decode(run, segment.lines[run][:1])
         assert isinstance(created, Created)
         self._heads[run] = Head(segment.last(run), created.workflow, created.key, created.at)
-        self._by_key.setdefault(created.key, []).append(run)
+        self._index(run, self._heads[run])

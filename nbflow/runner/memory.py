@@ -24,7 +24,7 @@ class Checkpoint(msgspec.Struct):
     def read(self, run: str, after: int = 0) -> Sequence[ev.Event]:
         return self.events[after:] if run == self.run else []
 
-    def append(self, run: str, expected: int, events: Sequence[Any], *, sync: bool) -> None:
+    def append(self, run: str, expected: int, events: Sequence[Any], **how: bool) -> None:
         self.events += events
 
 

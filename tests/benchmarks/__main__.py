@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-NAMES = ["notebooks", "journal", "values"]
+NAMES = ["notebooks", "journal", "values", "flows"]
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}\n", flush=True)

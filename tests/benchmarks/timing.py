@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
@@ -24,6 +25,6 @@ def medians(work, rounds=5):
 
 
 def table(headings, rows):
-    for row in (headings, ["---"] * len(headings), *rows):
+    for row in chain([headings, ["---"] * len(headings)], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from nbflow.cells.namespace import refill
+from nbflow.values import refill
 from nbflow.values.kinds import attributes, is_a
 from nbflow.values.parts import fields, is_opaque
 

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from string import Formatter
 
-from IPython.core.inputtransformer2 import TransformerManager
-
 _RUN_PYTHON = {"time", "timeit", "prun", "memit", "capture", "debug"}
 _OPTIONS = re.compile(r"^(?:\s*(?:-[nrplsTD] ?[^\s-]\S*|--?[a-zA-Z][\w-]*)(?=\s|$))*\s*")
 _DOLLAR = re.compile(r"(?<!\$)\$([A-Za-z_][\w.]*)")
@@ -52,6 +50,8 @@ def expansions(line: str) -> list[ast.stmt]:
 
 def statements(text: str) -> list[ast.stmt]:
     """Parse text that may be Python, and give nothing if it is not."""
+    from IPython.core.inputtransformer2 import TransformerManager  # slow, and only for cells
+
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(TransformerManager().transform_cell(text)).body
