@@ -17,6 +17,7 @@ class Launch(msgspec.Struct, frozen=True):
     new: bool = False
     retry: bool = False
     dry_run: bool = False
+    wait: bool = False  # a suspended cell may be executed again in this kernel
 
 
 current: Launch | None = None

@@ -10,7 +10,7 @@ from nbflow.cells import frontend, launch, notebook
 from nbflow.cells.frontend import Saved
 from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
-from nbflow.core import actions
+from nbflow.core import actions, names
 from nbflow.core.errors import (
     CellFailed,
     JournalError,
@@ -27,7 +27,8 @@ from nbflow.engine.flow import Flow, Options
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, locate, open_journal
 from nbflow.values.analysis.nested import secrets_in
-from nbflow.values.analysis.source import parse
+from nbflow.values.analysis.reads import reads
+from nbflow.values.analysis.source import Source, parse
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -46,6 +47,7 @@ class Session:
         self._location = self.launch.journal if self.launch else None
         self.secrets: set[str] = set()  # every secret's text that a cell has bound
         self._before: dict[str, int] = {}
+        self._read: tuple[Source, dict[str, str]] | None = None
 
     @property
     def journal(self) -> Journal:
@@ -61,7 +63,32 @@ class Session:
         actions.require_live(self.current.ledger.refresh())
         return self.current
 
+    def may_suspend(self, source: Source) -> None:
+        """Notes what a cell is about to read, if it may have to be executed a second time."""
+        if self.launch and self.launch.wait:
+            self._read = source, reads(source, self.shell.user_ns).digests
+
+    def park(self, cell: str) -> None:
+        """Lets go of the run while it waits. Raises unless the cell would do the same again."""
+        self.held.close()
+        if not (self.current and self._read):
+            raise Refused("The run was suspended outside a flow or approval cell.")
+        (source, before), flow = self._read, self.current.flow
+        if not before.items() <= reads(source, self.shell.user_ns).digests.items():
+            raise Refused("The cell has changed a value that it reads.")
+        waits = flow.ledger.run.pending.values()
+        if any(wait.requested.child and names.cell(wait.name) != cell for wait in waits):
+            raise Refused("Only the cell that began a child run can go on with it.")
+        for request, handles in list(flow.open.items()):
+            if names.cell(handles[0].effect) == cell:  # the cell will make new ones
+                del flow.open[request]
+
+    def unpark(self) -> None:
+        assert self.current
+        self.held.enter_context(self.current.driving())
+
     def before_cell(self, info: Any) -> None:
+        self._read = None
         self._before = {name: id(value) for name, value in self.shell.user_ns.items()}
         if self.current:
             deleted = frontend.request(self.shell).get("metadata", {}).get("deletedCells", [])

@@ -2,42 +2,51 @@
 
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 from nbflow.cells import notebook
 from nbflow.cells.launch import Launch
-from nbflow.cells.notebook import Notebook
 from nbflow.cli import terminal
 from nbflow.control import driving
+from nbflow.control.waiting import Vigil
 from nbflow.core.errors import UsageError
 from nbflow.engine import runs
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
-from nbflow.runner.notebooks import Job
 
 
 def advance(journal: Journal, args: Namespace) -> driving.Outcome:
-    if args.command == "run":
-        if args.new and args.run:
-            raise UsageError("--new starts a fresh run and --run goes on with one. Choose one.")
-        return _notebook(journal, args, notebook.read(Path(args.notebook).absolute()), args.run)
+    with closing(terminal.Progress()) as progress:
+        return (_run if args.command == "run" else _resume)(journal, args, progress)
+
+
+def _run(journal: Journal, args: Namespace, progress: terminal.Progress) -> driving.Outcome:
+    from nbflow.runner.notebooks import Job
+
+    if args.new and args.run:
+        raise UsageError("--new starts a fresh run and --run goes on with one. Choose one.")
+    source, launch = notebook.read(Path(args.notebook).absolute()), _launch(journal, args, args.run)
+    return driving.run(Job(source, launch, args.kernel, args.out and Path(args.out)), progress)
+
+
+def _resume(journal: Journal, args: Namespace, progress: terminal.Progress) -> driving.Outcome:
     ledger = runs.root(Ledger.open(journal, args.run))
     if not (ledger.run.opened and ledger.run.opened.module):
-        return _notebook(journal, args, driving.source_of(ledger), ledger.run.id)
+        launch = _launch(journal, args, ledger.run.id)
+        return driving.resume(ledger, launch, progress, args.kernel, args.out and Path(args.out))
     if args.params or args.out or args.kernel:
         raise UsageError(
             f"Run {ledger.run.id} is of a function: -p, --out and --kernel do not apply."
         )
+    vigil = Vigil(journal, progress) if args.wait else None
     with redirect_stdout(sys.stderr):  # stdout is for the report alone
-        return driving.resume_function(ledger, Options(dict(args.answer), args.retry))
+        return driving.resume_function(ledger, Options(dict(args.answer), args.retry), vigil)
 
 
-def _notebook(
-    journal: Journal, args: Namespace, source: Notebook, run: str | None
-) -> driving.Outcome:
-    launch = Launch(
+def _launch(journal: Journal, args: Namespace, run: str | None) -> Launch:
+    return Launch(
         journal=journal.location,
         params=dict(args.params),
         answers=dict(args.answer),
@@ -45,9 +54,5 @@ def _notebook(
         new=getattr(args, "new", False),
         retry=args.retry,
         dry_run=getattr(args, "dry_run", False),
+        wait=args.wait,
     )
-    progress = terminal.Progress()
-    try:
-        return driving.run(Job(source, launch, args.kernel, args.out and Path(args.out)), progress)
-    finally:
-        progress.close()

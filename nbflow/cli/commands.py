@@ -53,6 +53,12 @@ def _advance(journal: Journal, args: Namespace) -> int:
     return outcome.code
 
 
+def _worker(journal: Journal, args: Namespace) -> None:
+    from nbflow.cli import working
+
+    working.work(journal, args)
+
+
 def _inbox(journal: Journal, args: Namespace) -> None:
     _list(
         args,
@@ -186,6 +192,7 @@ def _verify(journal: Journal, args: Namespace) -> int:
 _COMMANDS: dict[str, Callable[[Journal, Namespace], int | None]] = {
     "run": _advance,
     "resume": _advance,
+    "worker": _worker,
     "inbox": _inbox,
     "approve": _answer,
     "reject": _answer,

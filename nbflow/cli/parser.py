@@ -55,6 +55,7 @@ def _advancing(add: Any) -> None:
     add("-p", dest="params", metavar="NAME=VALUE", type=_pair, help="set an input", **many)
     add("--answer", metavar="NAME=approve|reject", type=_answer, help="script an answer", **many)
     add("--retry", action="store_true", help="run failed steps again")
+    add("--wait", action="store_true", help="stay until the run ends or needs attention")
     add("--out", metavar="NOTEBOOK", help="write the executed notebook here")
     add("--kernel", metavar="NAME", help="use this kernel, not the notebook's")
 
@@ -80,6 +81,9 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     add("--dry-run", action="store_true", help="run only what is pure")
     add("--run", metavar="ID", help="go on with this run")
     _advancing(command("resume", "take a run to its next stop", of_run=True))
+    add = command("worker", "fire due timers, and resume the runs that are ready")
+    add("--once", action="store_true", help="exit when nothing is ready")
+    add("--jobs", metavar="N", type=_count, default=2, help="passes at a time (default: 2)")
 
     command("inbox", "list the open requests")
     for action in ("approve", "reject"):

@@ -1,13 +1,18 @@
 """Running and resuming notebooks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from nbflow.cells import notebook
 from nbflow.cells.launch import Launch
 from nbflow.cells.notebook import Cell, Notebook
+from nbflow.cells.options import parse_line
 from nbflow.control import reports
 from nbflow.control.models import Report
+from nbflow.control.waiting import Vigil
 from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
@@ -15,9 +20,11 @@ from nbflow.core.words import uncoloured
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import open_journal
-from nbflow.runner import functions
-from nbflow.runner.notebooks import Job, drive
+from nbflow.runner import functions, missing
 from nbflow.runner.progress import Ending, Listener
+
+if TYPE_CHECKING:  # slow to import, and of no use to a function's pass
+    from nbflow.runner.notebooks import Job
 
 _BY_STATUS = {"completed": 0, "rejected": 3, "cancelled": 3, "attention": 4, "waiting": 75}
 # A wait may be answered, or a question settled, between the stop and the report.
@@ -45,11 +52,20 @@ def source_of(ledger: Ledger) -> Notebook:
     return notebook.read(path)
 
 
-def run(job: Job, listener: Listener) -> Outcome:
+def run(job: "Job", listener: Listener) -> Outcome:
+    from nbflow.runner.notebooks import drive
+
     journal = open_journal(job.launch.journal)
     if job.launch.run:
         Ledger.open(journal, job.launch.run)  # an unknown run is refused before any cell runs
-    run_id, ending = drive(job, listener)
+    vigil = Vigil(journal, listener)
+    run_id, ending = drive(job, listener, vigil.until_ready if job.launch.wait else None)
+    while job.launch.wait and run_id and ending and ending.kind == "Suspended":
+        if vigil.over or not vigil.until_ready(run_id):
+            return _as_it_stands(Ledger.open(journal, run_id), vigil)
+        # The kernel could not be kept, so the next pass begins at the top.
+        again = msgspec.structs.replace(job.launch, run=run_id, new=False)
+        run_id, ending = drive(replace(job, launch=again), listener, vigil.until_ready)
     if run_id is None:
         assert ending
         return _outcome(Report(), ending)
@@ -86,10 +102,20 @@ def _outside_steps(report: Report) -> bool:
     return report.question is not None and report.question.step is None
 
 
-def resume_function(ledger: Ledger, options: Options) -> Outcome:
-    functions.resume(ledger, options)
+def _as_it_stands(ledger: Ledger, vigil: Vigil | None = None) -> Outcome:
     report = reports.report(ledger)
-    return Outcome(report, _BY_STATUS.get(report.status or "", 1))
+    otherwise = 75 if vigil and vigil.interrupted and report.status != "failed" else 1
+    return Outcome(report, _BY_STATUS.get(report.status or "", otherwise))
+
+
+def resume_function(ledger: Ledger, options: Options, vigil: Vigil | None = None) -> Outcome:
+    functions.resume(ledger, options)
+    while vigil and ledger.run.status(driven=False) in ("waiting", "idle"):
+        if not vigil.until_ready(ledger.run.id):
+            ledger.refresh()
+            break
+        functions.resume(ledger, replace(options, retry=False))
+    return _as_it_stands(ledger, vigil)
 
 
 class _Quiet:
@@ -101,5 +127,41 @@ class _Quiet:
 
 
 def resume_notebook(ledger: Ledger, *, retry: bool = False) -> Outcome:
-    launch = Launch(ledger.journal.location, run=ledger.run.id, retry=retry)
-    return run(Job(source_of(ledger), launch), _Quiet())
+    return resume(ledger, Launch(ledger.journal.location, run=ledger.run.id, retry=retry), _Quiet())
+
+
+def resume(
+    ledger: Ledger,
+    launch: Launch,
+    listener: Listener,
+    kernel: str | None = None,
+    out: Path | None = None,
+) -> Outcome:
+    """Goes on with a run's own notebook. If that cannot even open the run, the run says why."""
+    from nbflow.runner.notebooks import Job
+
+    as_recorded = not (kernel or out or launch.params or launch.answers)  # or these may be at fault
+    try:
+        source = source_of(ledger)
+        _require_version(ledger, source)
+        outcome = run(Job(source, launch, kernel, out), listener)
+    except UsageError as error:
+        if as_recorded:
+            missing.flag(ledger, str(error))
+        raise
+    error_text = outcome.report.error or ""
+    if as_recorded and outcome.report.run is None and not error_text.endswith("Interrupted."):
+        missing.flag(ledger, f"its notebook stopped before it opened the run. {error_text}")
+    return outcome
+
+
+def _require_version(ledger: Ledger, source: Notebook) -> None:
+    """Asked here, so that no cell of another version is executed."""
+    created = ledger.run.created
+    found = [parse_line("workflow", c.line) for c in source.cells if c.magic == "workflow"]
+    if found and (created.workflow, created.version) not in [(o.name, o.version) for o in found]:
+        raise UsageError(
+            f'Run {ledger.run.id} is of workflow "{created.workflow}", version {created.version}, '
+            f'but {source.path} has "{found[0].name}", version {found[0].version}. Put that '
+            f"version back, or name a copy of it: nbflow run NOTEBOOK --run {ledger.run.id}"
+        )

@@ -97,6 +97,17 @@ class Delivery(Model):
     requests: list[str]  # that took an event; with none it is kept for a later wait
 
 
+class PassInfo(Model):
+    """What came of one of a worker's passes."""
+
+    run: str
+    workflow: str
+    status: Status
+    error: str | None
+    ended_at: datetime
+    seconds: float
+
+
 class Report(Model):
     run: str | None = None
     workflow: str | None = None

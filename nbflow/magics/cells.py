@@ -79,6 +79,7 @@ class CellMagics(Magics):
         await self._run_flow(within, name, source, Program(self.session.shell, source))
 
     async def _run_flow(self, within: Pass, name: str, source: Source, program: Program) -> None:
+        self.session.may_suspend(source)
         try:
             with within.driving():
                 await flow.run(self.session, within, name, source, program)
@@ -123,6 +124,7 @@ class CellMagics(Magics):
     async def _approval(self, line: str, source: Source) -> None:
         options, within = parse_line("approval", line), self.session.require("approval")
         within.arrive(options.name, source.text)
+        self.session.may_suspend(source)
         with within.driving():
             wait = await Approval(self.session, within, options, source).meet()
         self._screen.approval(within.ledger, wait)

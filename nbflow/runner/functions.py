@@ -11,16 +11,17 @@ from types import ModuleType
 from typing import Any
 
 from nbflow.core import actions
-from nbflow.core import events as ev
 from nbflow.core.errors import JournalError, Suspended, UsageError
-from nbflow.core.words import printable, quoted
+from nbflow.core.words import quoted
 from nbflow.effects.definition import Definition
 from nbflow.engine.context import active
 from nbflow.engine.drivers import finish
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
+from nbflow.runner import missing
 
 _defined: dict[tuple[str, str, str], Definition] = {}  # by module, name and version
+_scripts: dict[str, ModuleType] = {}  # by path: those that were run as __main__
 _loading = contextvars.ContextVar("nbflow_loading", default=False)
 
 
@@ -99,16 +100,17 @@ def definition_of(ledger: Ledger) -> Iterator[Definition | None]:
         problem = "it was defined in a notebook or a function, so only that code can go on with it"
         if opened.folder and Path(opened.folder).is_dir():
             stack.enter_context(contextlib.chdir(opened.folder))
+        stack.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
         if known(ledger) is None and opened.path:
             try:
-                stack.enter_context(_imported(opened.module, Path(opened.path)))
+                _import(opened.module, Path(opened.path))
                 problem = _absence(ledger, opened.module)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 problem = f"importing {opened.path} failed with {type(error).__name__}: {error}"
+        if opened.module == "__main__" and opened.path in _scripts:
+            sys.modules["__main__"] = _scripts[opened.path]
         if (definition := known(ledger)) is None:
-            message = f"The definition of run {ledger.run.id} is missing: {printable(problem)}."
-            stop = ev.Stopped(at=ledger.now(), reason="missing", message=message)
-            ledger.commit(lambda run, now: [] if run.completed else actions.flag(run, stop))
+            missing.flag(ledger, problem)
         yield definition
 
 
@@ -123,20 +125,20 @@ def _absence(ledger: Ledger, module: str) -> str:
     )
 
 
-@contextlib.contextmanager
-def _imported(module: str, path: Path) -> Iterator[None]:
+def _import(module: str, path: Path) -> None:
     depth = module.count(".") + (path.name == "__init__.py")
     if (root := str(path.parents[depth])) not in sys.path:
         sys.path.insert(0, root)
-    main, token = sys.modules["__main__"], _loading.set(True)
+    before, token = set(_defined), _loading.set(True)
+    importlib.invalidate_caches()  # the file may have come back since the last try
     try:
-        try:
-            _run_script(path) if module == "__main__" else importlib.import_module(module)
-        finally:
-            _loading.reset(token)
-        yield
+        _run_script(path) if module == "__main__" else importlib.import_module(module)
+    except BaseException:
+        for key in [key for key in _defined if key[0] == module and key not in before]:
+            del _defined[key]  # half a module is no definition
+        raise
     finally:
-        sys.modules["__main__"] = main
+        _loading.reset(token)
 
 
 def _run_script(path: Path) -> None:
@@ -146,6 +148,7 @@ def _run_script(path: Path) -> None:
     script = sys.modules["__main__"] = ModuleType("__main__")
     script.__file__ = str(path)
     exec(compile(tree, path, "exec"), vars(script))
+    _scripts[str(path)] = script
 
 
 def _is_main_block(node: ast.stmt) -> bool:

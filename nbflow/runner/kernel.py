@@ -2,20 +2,18 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 import tempfile
-import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any
 
 from jupyter_client.kernelspec import NoSuchKernel
 from jupyter_client.manager import AsyncKernelManager
 
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
+from nbflow.runner import signals
 
 
 @asynccontextmanager
@@ -55,19 +53,10 @@ async def _start(manager: AsyncKernelManager, name: str, folder: Path) -> None:
 @contextmanager
 def interruptible(manager: AsyncKernelManager) -> Iterator[Callable[[], bool]]:
     """Passes Ctrl-C and SIGTERM on as an interrupt, and a second one as a kill."""
-    loop, received = asyncio.get_running_loop(), list[object]()
+    loop = asyncio.get_running_loop()
 
     async def stop(hard: bool) -> None:
         await (manager.shutdown_kernel(now=True) if hard else manager.interrupt_kernel())
 
-    def pass_on(*_: Any) -> None:
-        received.append(asyncio.run_coroutine_threadsafe(stop(bool(received)), loop))
-
-    in_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    earlier = {number: signal.signal(number, pass_on) for number in signals}
-    try:
+    with signals.caught(lambda n: asyncio.run_coroutine_threadsafe(stop(n > 1), loop)) as received:
         yield lambda: bool(received)
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

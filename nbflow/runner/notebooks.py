@@ -2,22 +2,29 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from jupyter_core.utils import run_sync
 
 from nbflow.cells.launch import Launch
-from nbflow.cells.notebook import Notebook
+from nbflow.cells.notebook import Cell, Notebook
 from nbflow.cells.options import parse_line
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
 from nbflow.runner import kernel
 from nbflow.runner.progress import Ending, Listener
 
+if TYPE_CHECKING:
+    from nbflow.runner.client import Client
+
+Stay = Callable[[str], bool]  # waits with a run; says whether to go on with it
+
 _BEGIN = "__import__('importlib').import_module('nbflow.cells.launch').receive({!r})"
-_FINISH = "get_ipython().magics_manager.registry['CellMagics'].finish()"
+_MAGICS = "get_ipython().magics_manager.registry['CellMagics']"
 
 
 @dataclass(frozen=True)
@@ -72,15 +79,23 @@ def _writable(path: Path) -> bool:
         return False
 
 
-def drive(job: Job, listener: Listener) -> tuple[str | None, Ending | None]:
+def drive(
+    job: Job, listener: Listener, stay: Stay | None = None
+) -> tuple[str | None, Ending | None]:
     """Returns the run that the notebook opened, and what stopped it short of the end."""
     check(job)
-    return run_sync(_drive)(job, listener)
+    return run_sync(_drive)(job, listener, stay)
 
 
-async def _drive(job: Job, listener: Listener) -> tuple[str | None, Ending | None]:
+async def _drive(
+    job: Job, listener: Listener, stay: Stay | None
+) -> tuple[str | None, Ending | None]:
     notebook, name = job.notebook, job.kernel or job.notebook.kernel
-    source = json.dumps(notebook.blank())
+    blank = notebook.blank()
+    if job.kernel:  # stored with the source, so that a resume or a worker uses it too
+        spec = {"name": name, "display_name": name}
+        blank = blank | {"metadata": blank["metadata"] | {"kernelspec": spec}}
+    source = json.dumps(blank)
     launch = msgspec.structs.replace(job.launch, path=str(notebook.path), source=source)
     async with kernel.started(name, notebook.path.parent) as manager:
         from nbflow.runner.client import Client
@@ -93,17 +108,40 @@ async def _drive(job: Job, listener: Listener) -> tuple[str | None, Ending | Non
         try:
             if await client.quietly(_BEGIN.format(msgspec.json.encode(launch).decode())):
                 raise UsageError(f'Kernel "{name}" cannot import nbflow. Install it there.')
-            with kernel.interruptible(manager) as interrupted:
-                for cell in (cell for cell in notebook.cells if cell.runs):
-                    listener.began(cell, len(notebook.cells))
-                    ending = await client.cell(cell.number - 1)
-                    if interrupted():
-                        ending = Ending("Interrupted", "Interrupted.", cell.number)
-                    if ending:
-                        return client.run_id, ending
-            return client.run_id, await client.quietly(_FINISH)
+            ending = await _cells(client, notebook, manager, listener, stay)
+            return client.run_id, ending
         finally:
             assert client.kc
             client.kc.stop_channels()
             if job.out:
                 client.save(job.out)
+
+
+async def _cells(
+    client: "Client", notebook: Notebook, manager: Any, listener: Listener, stay: Stay | None
+) -> Ending | None:
+    cells = [cell for cell in notebook.cells if cell.runs]
+    while True:
+        with kernel.interruptible(manager) as interrupted:
+            ending = None
+            while cells and not ending:
+                listener.began(cells[0], len(notebook.cells))
+                ending = await client.cell(cells[0].number - 1)
+                if interrupted():
+                    return Ending("Interrupted", "Interrupted.", cells[0].number)
+                cells = cells if ending else cells[1:]
+            if ending is None:
+                return await client.quietly(f"{_MAGICS}.finish()")
+        if not (stay and ending.kind == "Suspended" and await _stayed(client, cells[0], stay)):
+            return ending
+
+
+async def _stayed(client: "Client", cell: Cell, stay: Stay) -> bool:
+    """Waits with the kernel alive. Says whether the suspended cell is to be executed again."""
+    name = "" if cell.magic == "workflow" else cell.name
+    if client.run_id is None or await client.quietly(f"{_MAGICS}.session.park({name!r})"):
+        return False
+    try:
+        return stay(client.run_id) and not await client.quietly(f"{_MAGICS}.session.unpark()")
+    except RuntimeError:  # the kernel died meanwhile, and a new one can go on
+        return False

@@ -1,0 +1,29 @@
+"""Whether anyone has committed, at a cost that does not grow with the number of runs."""
+
+import os
+import time
+
+from nbflow.journal import Journal, layout
+
+_TICK = 0.02  # two writes this close together may leave a file with one timestamp
+
+
+class News:
+    def __init__(self, journal: Journal, at_least_every: float) -> None:
+        """The interval makes up for file systems whose timestamps are coarse or cached."""
+        self._tail, self._every = journal.folder / layout.TAIL, at_least_every
+        self._files: list[tuple[str, int, float]] | None = None
+        self._told = 0.0
+
+    def any(self) -> bool:
+        """Since the last call. It may say yes in vain."""
+        try:
+            found = ((name, os.stat(self._tail / name)) for name in sorted(os.listdir(self._tail)))
+            files = [(name, status.st_size, status.st_mtime) for name, status in found]
+        except OSError:  # no journal yet, or a file was dropped just now
+            files = []
+        if files == self._files and time.monotonic() < self._told + self._every:
+            return False
+        settled = all(abs(time.time() - changed) > _TICK for _, _, changed in files)
+        self._files, self._told = files if settled else None, time.monotonic()
+        return True

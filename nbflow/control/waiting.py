@@ -1,0 +1,55 @@
+"""`--wait`: staying with one run between its passes, with no lock and no database held."""
+
+import time
+from collections import deque
+
+from nbflow.control import reports
+from nbflow.control.family import Family, can_go_on
+from nbflow.control.news import News
+from nbflow.engine import clock
+from nbflow.engine.ledger import Ledger
+from nbflow.journal import Journal
+from nbflow.runner import signals
+from nbflow.runner.progress import Listener
+
+_POLL = 0.01
+
+
+class Vigil:
+    def __init__(self, journal: Journal, listener: Listener) -> None:
+        self._journal, self._listener = journal, listener
+        self._family: Family | None = None
+        self._tried: deque[int] = deque(maxlen=2)  # where the run stood before the last passes
+        self.over = False  # there will be no further pass
+        self.interrupted = False
+
+    def until_ready(self, run: str) -> bool:
+        """False if the run has ended or needs a person, or on Ctrl-C."""
+        with signals.caught() as received:
+            self._family = self._family or Family(Ledger.open(self._journal, run), {})
+            self.over = not self._watch(self._family, received)
+        self.interrupted = bool(received)
+        self.over = self.over or self.interrupted
+        return not self.over
+
+    def _watch(self, family: Family, received: list[int]) -> bool:
+        news, run, driven, announced = News(self._journal, 2), family.root.run, False, False
+        while not received:
+            due = family.deadline is not None and family.deadline <= clock.now()
+            if (news.any() or due or driven) and not (driven := bool(self._journal.holder(run.id))):
+                # A pass that got nowhere is made once more, since its kernel may have died.
+                if family.tend() and self._tried.count(run.seq) < 2:
+                    self._tried.append(run.seq)
+                    return True
+                if run.stop or not can_go_on(run):
+                    return False
+                if not announced:
+                    self._announce(family.root)
+                    announced = True
+            time.sleep(_POLL)
+        return False
+
+    def _announce(self, ledger: Ledger) -> None:
+        report = reports.report(ledger)
+        lines = [f"Staying with run {report.run}. Ctrl-C leaves it waiting.", *report.problems]
+        self._listener.said("\n".join(lines + [f"{w.id}: {w.title}" for w in report.waits[:10]]))
