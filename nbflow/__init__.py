@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from nbflow.effects.sleep import sleep
     from nbflow.effects.step import step
     from nbflow.engine.context import context
+    from nbflow.engine.files.paths import path
     from nbflow.engine.handles import Handle
     from nbflow.magics import load_ipython_extension
     from nbflow.values.codecs import register_codec
@@ -64,6 +65,7 @@ __all__ = [
     "log",
     "loop",
     "now",
+    "path",
     "race",
     "random",
     "register_codec",
@@ -93,6 +95,7 @@ _HOMES = {
     "sleep": "effects.sleep",
     "step": "effects.step",
     "context": "engine.context",
+    "path": "engine.files.paths",
     "Handle": "engine.handles",
     "load_ipython_extension": "magics",
     "register_codec": "values.codecs",

@@ -3,9 +3,9 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Generic, Literal, ParamSpec, Self, TypeVar, overload
 
 from nbflow.api.runs import Run
 from nbflow.core.errors import UsageError
@@ -42,7 +42,14 @@ class Workflow(Generic[P, T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         each = self.definition
-        return _rebuilt, (each.function, each.name, each.version, each.key)
+        return _rebuilt, (
+            each.function,
+            each.name,
+            each.version,
+            each.key,
+            each.files,
+            each.files_dir,
+        )
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
         """In flow code: a child run, which this waits for."""
@@ -117,7 +124,12 @@ def _rebuilt(*declaration: Any) -> Workflow[..., Any]:
 def workflow(function: Callable[P, T], /) -> Workflow[P, T]: ...
 @overload
 def workflow(
-    *, name: str | None = None, version: int | str = 1, key: str | Iterable[str] = ()
+    *,
+    name: str | None = None,
+    version: int | str = 1,
+    key: str | Iterable[str] = (),
+    files: Literal["promote", "discard"] | None = None,
+    files_dir: str | PathLike[str] | None = None,
 ) -> Callable[[Callable[P, T]], Workflow[P, T]]: ...
 def workflow(
     function: Any = None,
@@ -126,13 +138,18 @@ def workflow(
     name: str | None = None,
     version: int | str = 1,
     key: str | Iterable[str] = (),
+    files: Literal["promote", "discard"] | None = None,
+    files_dir: str | PathLike[str] | None = None,
 ) -> Any:
     """Makes a function's body flow code. `key` names the inputs that tell its runs apart."""
     if function is None:
-        return functools.partial(workflow, name=name, version=version, key=key)
+        return functools.partial(
+            workflow, name=name, version=version, key=key, files=files, files_dir=files_dir
+        )
     keys = [key] if isinstance(key, str) else key
     if not callable(function) or not isinstance(keys, Iterable):
         raise UsageError(
             'Write @nbflow.workflow or @nbflow.workflow(key="input_name") on a function.'
         )
-    return _rebuilt(function, name or function.__name__, str(version), list(keys))
+    folder = None if files_dir is None else fspath(files_dir)
+    return _rebuilt(function, name or function.__name__, str(version), list(keys), files, folder)

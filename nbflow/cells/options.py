@@ -60,6 +60,8 @@ def _parser(magic: str) -> _Parser:
         many("--key", "INPUT")
         add("--version", metavar="V", type=_text, default="1")
         add("--dry-run", action="store_true")
+        add("--files", choices=("promote", "discard"))
+        add("--files-dir", metavar="DIR", type=_text)
     if magic in ("workflow", "flow"):
         return parser
     add("--timeout", metavar="D", type=_duration)

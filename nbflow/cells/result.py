@@ -42,4 +42,6 @@ def _type(session: Session, text: str) -> object:
 def complete(within: Pass) -> None:
     """Completes the run with this pass's result, or with none if it gave none."""
     check = partial(gate.require_finished, place=within.place)
-    endings.complete(within.ledger, within.result or canonical(None, None), check)
+    endings.complete(
+        within.ledger, within.result or canonical(None, None), within.flow.known, check
+    )

@@ -78,6 +78,7 @@ class Step:
         if not isinstance(verdict, Replay):
             footer = await self._execute(verdict, driver)
         self._place.meet(self._name)
+        self._flow.known.meet(self._ledger.run.tasks[self._name])  # it may use files next time
         self._flow.known.learn(self._ledger.run.tasks[self._name])
         return footer
 
@@ -141,7 +142,9 @@ class Step:
         if stop := gate.question(self._ledger.run, self._place, self._call, clock.now()):
             self._stop(stop)
         ledger, call = self._ledger, self._call
-        frame = Frame(ledger, flow=self._flow, known=self._flow.known.snapshot())
+        frame = Frame(ledger, flow=self._flow, known=self._flow.known.snapshot(), alone=True)
+        frame.inputs = [self._session.shell.user_ns.get(name) for name in self._source.names]
+        self._flow.known.stack.meet(self._name, {})
         error = await perform(frame, call, self._body, driver, self._admit, verdict.retry)
         if error or frame.saw_cancellation:
             self._stop(decide.after_error(ledger.run, call, clock.now()), error)

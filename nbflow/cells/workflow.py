@@ -1,6 +1,8 @@
 """`%%workflow`: validates the inputs, finds the run and starts a pass."""
 
+import os
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,12 @@ from nbflow.cells.notebook import Notebook
 from nbflow.cells.session import Pass, Session
 from nbflow.core import actions
 from nbflow.core import events as ev
-from nbflow.core.errors import UsageError
+from nbflow.core.errors import Attention, UsageError
 from nbflow.core.state import Run
 from nbflow.core.words import quoted
 from nbflow.engine import runs
 from nbflow.engine.context import Frame, enter_cell
+from nbflow.engine.files import promotion
 from nbflow.engine.ledger import Ledger
 from nbflow.values.analysis.nested import secrets_in
 from nbflow.values.analysis.source import Source
@@ -51,7 +54,15 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
         )
     elif known and isinstance(saved, Saved) and not saved.ambiguous:
         opened = replace(opened, path=str(known.path))
+    home = os.path.dirname(opened.path) if opened.path else session.shell.starting_dir
+    opened = replace(
+        opened, home=os.path.abspath(home), files=options.files, files_dir=options.files_dir
+    )
     ledger.commit(lambda run, now: actions.opening(run, opened, now))
+    if ledger.run.promoting:
+        with started.driving(), suppress(Attention):  # the end of the pass asks again
+            ledger.refresh()
+            promotion.resume(ledger)
     session.shell.user_ns.update(found.values)
     session.trail.forget(found.values)
     session.secrets.update(secrets_in(found.values.values()))
@@ -76,7 +87,8 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
             dry_run=options.dry_run or bool(launch and launch.dry_run),
             computed=found.computed,
         )
-        if launch and ledger.run.completed and not (found.data or ledger.run.created.dry_run):
+        ended = ledger.run.completed and not ledger.run.promoting
+        if launch and ended and not (found.data or ledger.run.created.dry_run):
             raise UsageError(
                 f'Workflow "{options.name}" has no inputs, and its last run is complete. '
                 f"Add --new for a fresh run, or --run {ledger.run.id} to replay that one."

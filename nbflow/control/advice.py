@@ -17,6 +17,7 @@ _CHOICES = {
     "unknown": ("Run it again", "It did happen"),
     "unavailable": ("Run it again", "Go on without the value"),
     "tampered": ("Ask again", ""),
+    "files": ("Overwrite their changes", "Keep their changes"),
 }
 
 
@@ -62,6 +63,8 @@ def question(journal: Journal, run: Run, driven: bool) -> Question | None:
         return None
     redo, keep = _CHOICES.get(stop.reason, ("Run it again", "Keep what it did"))
     if stop.reason == "missing" or (stop.reason == "failed" and _tries_again(run, stop.effect)):
+        redo = keep = ""
+    if stop.reason == "files" and not stop.fingerprint:  # not a conflict: the next pass tries again
         redo = keep = ""
     target = stop.others[0] if stop.reason == "tampered" else stop.effect
     choices = {"redo": redo, "keep": keep}

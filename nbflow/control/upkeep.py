@@ -1,5 +1,6 @@
 """Looking after a journal's value files."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 
 from nbflow.control.models import Model
@@ -7,6 +8,7 @@ from nbflow.core import actions
 from nbflow.core.errors import ValueUnavailable
 from nbflow.core.state import Run
 from nbflow.engine import clock
+from nbflow.engine.files import folders
 from nbflow.engine.ledger import Ledger, blobs_of
 from nbflow.journal import Journal
 from nbflow.journal.who import user
@@ -44,6 +46,12 @@ def prune(journal: Journal, named: Sequence[str], older_than: float) -> Pruning:
     for ledger in pruned:
         ledger.commit(lambda run, now: actions.prune(run, user(), now))
     files, size = _sweep(journal, began)
+    for ledger in ledgers:
+        if not journal.holder(ledger.run.id):
+            copy = folders.private(journal, ledger.run.id)
+            sizes = [(copy / name).lstat().st_size for name in folders.walk(copy, "work")]
+            shutil.rmtree(copy, ignore_errors=True)
+            files, size = files + len(sizes), size + sum(sizes)
     return Pruning(runs=[ledger.run.id for ledger in pruned], files=files, bytes=size)
 
 
@@ -75,7 +83,7 @@ def verify(journal: Journal, named: Sequence[str]) -> list[Damage]:
         for key, uses in holders.items():
             if key not in problems:
                 try:
-                    blobs.get(key)
+                    blobs.check(key)
                     problems[key] = ""
                 except ValueUnavailable as error:
                     problems[key] = str(error)

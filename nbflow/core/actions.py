@@ -6,7 +6,7 @@ from msgspec import Raw, json
 from msgspec.structs import replace
 
 from nbflow.core import events as ev
-from nbflow.core import names
+from nbflow.core import files, names
 from nbflow.core.decide import Call, journaled_condition, subject
 from nbflow.core.errors import Refused, UsageError
 from nbflow.core.state import Run, Task, Wait
@@ -45,6 +45,8 @@ def opening(run: Run, opened: ev.Opened, now: float) -> list[ev.Event]:
     events: list[ev.Event] = []
     if (last := run.opened) and opened.path is None and opened.module == last.module:
         opened = replace(opened, path=last.path, source=last.source, folder=last.folder)
+    if last and last.home and last.home != opened.home:
+        opened = replace(opened, home=last.home)
     if last is None or replace(last, at=opened.at) != opened:
         events.append(replace(opened, at=now))
     if run.stop and run.stop.effect is None:  # code outside a step, which is about to run again
@@ -168,7 +170,7 @@ def _nothing_to_keep(run: Run, effect: str) -> str | None:
     reason, task = stop.reason if stop else None, run.tasks.get(effect)
     if stop and reason == "renamed" and names.is_call(effect) != names.is_call(stop.others[0]):
         return "cannot take over a record: one is a cell and the other a call. Undo the move."
-    if reason in ("renamed", "arguments", "drift"):
+    if reason in ("renamed", "arguments", "drift", "files"):
         return None
     if effect in run.waits and not run.waits[effect].requested.child:
         return "is a wait, and only an answer or its end settles it."
@@ -181,6 +183,8 @@ def _nothing_to_keep(run: Run, effect: str) -> str | None:
 
 def cancel(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
     if name is None:
+        if run.promoting and not run.stop:
+            raise Refused(f"Run {run.id} has completed. Resume it to finish promoting its files.")
         if run.status(driven=False) == "completed":
             raise Refused(f"Run {run.id} has completed, so there is nothing to cancel.")
         return [] if run.cancelled else [ev.Cancelled(at=now, by=by)]
@@ -211,6 +215,10 @@ def fork(run: Run, name: str | None, by: str, now: float) -> list[ev.Event]:
     events: list[ev.Event] = [created, *([run.opened] if run.opened else [])]
     if name is None:
         return events
+    if promoted := run.files.promoted:  # the fork may replace them, starting from their origin
+        origin = {n: key for n, key in run.files.origin.items() if n in promoted}
+        events.append(ev.Promoting(at=now, files={}, origin=origin, blobs=files.blobs_of(origin)))
+        events.append(ev.Promoted(at=now, files=promoted))
     first = min(run.order.get(effect, run.seq) for effect in _meant(run, name))
     for task in sorted(run.tasks.values(), key=lambda task: run.order[task.id]):
         if run.order[task.id] >= first:

@@ -11,6 +11,8 @@ from msgspec import Raw, Struct
 # What an effect depends on: a digest by label. A variable's label is its name.
 Fingerprint = dict[str, str]
 CODE = "<code>"
+# The content of files by name: a blob's key, or None where there is no file.
+Versions = dict[str, str | None]
 
 Action = Literal["approve", "reject"]
 Ending = Literal["completed", "failed", "timed_out", "cancelled", "unknown"]
@@ -26,6 +28,7 @@ Reason = Literal[
     "tampered",
     "unavailable",
     "missing",
+    "files",
 ]
 
 NOTHING = Raw(b"null")
@@ -37,6 +40,16 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     type: str
     message: str
     traceback: str = ""
+
+
+class Files(Struct, frozen=True, omit_defaults=True):
+    """What a completed attempt did with the run's files."""
+
+    saw: Versions = {}  # each name that it used, as it was before
+    wrote: Versions = {}
+    found: Versions = {}  # in the real folder, at the run's first look
+    origin: Versions = {}  # stored copies of the real files that it replaced
+    outdates: dict[str, list[str]] = {}  # later steps, with the files of theirs that it changed
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -68,6 +81,9 @@ class Opened(Event, frozen=True):
     module: str | None = None  # only a function workflow has one; its file is `path`
     folder: str | None = None  # its working directory
     headless: bool = False  # nobody is at the keyboard, so a worker may finish the pass
+    home: str | None = None  # what `files_dir` is relative to; the first pass settles it
+    files_dir: str | None = None
+    files: Literal["promote", "discard"] | None = None
 
 
 class Started(Event, frozen=True):
@@ -95,6 +111,7 @@ class Settled(Event, frozen=True):
     blobs: dict[str, list[str]] = {}  # the files that the record names, by variable
     delta: dict[str, str] = {}  # what it changes in the run's state, as JSON
     failure: Failure | None = None
+    files: Files | None = None
 
 
 class Caught(Event, frozen=True):
@@ -236,6 +253,21 @@ class Completed(Event, frozen=True):
     digest: str
 
 
+class Promoting(Event, frozen=True):
+    """With a completion: these files are to reach the real folder."""
+
+    files: Versions
+    found: Versions = {}  # these two as in `Files`, for what was written outside a step
+    origin: Versions = {}
+    blobs: dict[str, list[str]] = {}
+
+
+class Promoted(Event, frozen=True):
+    """These files are in the real folder."""
+
+    files: Versions
+
+
 class Cancelled(Event, frozen=True):
     by: str
 
@@ -268,6 +300,8 @@ AnyEvent = (
     | Redo
     | Keep
     | Completed
+    | Promoting
+    | Promoted
     | Cancelled
     | Pruned
 )

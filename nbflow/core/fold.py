@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nbflow.core import events as ev
 from nbflow.core import repairs
+from nbflow.core.files import LABEL
 from nbflow.core.state import Attempt, Run, Wait
 
 
@@ -36,6 +37,8 @@ def _reopen(run: Run, effect: str) -> None:
 
 
 def _opened(run: Run, event: ev.Opened) -> None:
+    if run.opened and event.home and run.opened.files_dir != event.files_dir:
+        run.files.expected, run.files.promoted = {}, {}  # those were of another folder
     run.opened = event
     run.nudged = run.nudged or event.headless
 
@@ -59,7 +62,30 @@ def _settled(run: Run, event: ev.Settled) -> None:
     attempt.settled, attempt.seq = event, run.seq
     if event.blobs:
         _hold(run, event.blobs)
+    if event.files:
+        _filed(run, event.effect, event.files)
     run.move(task, event.ending)
+
+
+def _filed(run: Run, effect: str, files: ev.Files) -> None:
+    """A label that no call has makes an outdated step a changed one, like any other."""
+    run.files.settle(effect, files)
+    for user, names in files.outdates.items():
+        if (task := run.tasks.get(user)) and task.fingerprint is not None:
+            task.fingerprint = task.fingerprint | {f'{LABEL}"{name}"': "old" for name in names}
+
+
+def _promoting(run: Run, event: ev.Promoting) -> None:
+    run.files.note(event.found, event.origin)
+    run.files.promotions.append(event)
+    run.files.pending = event
+    _hold(run, event.blobs)
+
+
+def _promoted(run: Run, event: ev.Promoted) -> None:
+    run.files.promoted.update(event.files)
+    run.files.expected.update(event.files)
+    run.files.pending = None
 
 
 def _hold(run: Run, blobs: dict[str, list[str]]) -> None:
@@ -203,6 +229,8 @@ _TRANSITIONS: dict[type[ev.Event], Callable[[Run, Any], None]] = {
     ev.Redo: repairs.redo,
     ev.Keep: repairs.keep,
     ev.Completed: _completed,
+    ev.Promoting: _promoting,
+    ev.Promoted: _promoted,
     ev.Cancelled: _cancelled,
     ev.Pruned: _pruned,
 }

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from nbflow.core import events as ev
 from nbflow.core import names
+from nbflow.core.files import FILES
 from nbflow.core.state import Run, Task
 
 
@@ -20,6 +21,8 @@ def _question(run: Run, effect: str) -> ev.Stopped | None:
 
 def redo(run: Run, event: ev.Redo) -> None:
     stop = _question(run, event.effect)
+    if stop and stop.effect == FILES:
+        return run.files.answer(stop.fingerprint or {}, overwrite=True)
     run.completed = None
     wait = run.waits.get(event.effect)
     if stop and stop.reason == "drift":
@@ -34,6 +37,8 @@ def redo(run: Run, event: ev.Redo) -> None:
 
 def keep(run: Run, event: ev.Keep) -> None:
     stop = _question(run, event.effect)
+    if stop and stop.effect == FILES:
+        return run.files.answer(stop.fingerprint or {}, overwrite=False)
     if stop and stop.reason == "drift":
         run.merged_into = stop.others[0]
         run.cancelled = ev.Cancelled(at=event.at, by=event.by)
@@ -63,6 +68,8 @@ def _adopt(run: Run, old: Task, effect: str, event: ev.Keep) -> Task:
     task = replace(old, id=effect, attempts=old.attempts[:], kept=kept, dismissed=False)
     old.dismissed = True
     run.tasks[effect] = task
+    if task.files:
+        run.files.settle(effect, task.files)
     run.order[effect] = run.order[old.id]
     run.move(task, old.state)
     return task

@@ -3,9 +3,10 @@
 import hashlib
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nbflow.core import events as ev
+from nbflow.core.files import FILES, Book
 
 Status = Literal[
     "running", "idle", "waiting", "attention", "completed", "failed", "rejected", "cancelled"
@@ -56,9 +57,18 @@ class Task(Struct, gc=False):
         return settled.values if settled else {}
 
     @property
+    def files(self) -> ev.Files | None:
+        settled = self.last.settled if self.state == "completed" else None
+        return settled.files if settled else None
+
+    @property
     def result_digest(self) -> str:
-        """Stands for the variables that a step cell left."""
-        return hashlib.sha256(repr(sorted(self.values.items())).encode()).hexdigest()[:32]
+        """Stands for the variables and files that a step cell left."""
+        left = [
+            *sorted(self.values.items()),
+            *sorted(self.files.wrote.items() if self.files else ()),
+        ]
+        return hashlib.sha256(repr(left).encode()).hexdigest()[:32]
 
     @property
     def in_doubt(self) -> bool:
@@ -118,6 +128,7 @@ class Run(Struct):
     drifted_from: str | None = None  # until a person says which run is meant
     merged_into: str | None = None  # they said: the earlier one
     pruned: set[str] = set()  # blobs that the run no longer holds on to
+    files: Book = field(default_factory=Book)
 
     def status(self, driven: bool) -> Status:
         """`driven` says whether a live process holds the run's lock."""
@@ -126,6 +137,8 @@ class Run(Struct):
         if self.stop:
             reason = self.stop.reason
             return reason if reason == "failed" or reason == "rejected" else "attention"
+        if self.promoting:
+            return "running" if driven else "idle"
         if self.completed:
             return "completed"
         if any(gate.refused for gate in self.gates.values()):
@@ -137,9 +150,14 @@ class Run(Struct):
         return "waiting" if self.pending else "idle"
 
     @property
+    def promoting(self) -> bool:
+        """It has completed, but its files are not all in the real folder yet."""
+        return self.completed is not None and self.files.pending is not None
+
+    @property
     def ready(self) -> bool:
         """Whether another pass would get further. A notebook that is half run by hand is not."""
-        return self.nudged or len(self.ended) > self.seen
+        return self.nudged or self.promoting or len(self.ended) > self.seen
 
     def stuck(self) -> Task | None:
         """A task in doubt that no pass may try again by itself."""
@@ -154,10 +172,11 @@ class Run(Struct):
         holders: list[ev.Settled | ev.Requested] = [w.requested for w in self.requests.values()]
         holders += [a.settled for t in self.tasks.values() for a in t.attempts if a.settled]
         found: dict[str, list[tuple[str, str]]] = {}
-        for holder in holders:
-            for variable, keys in holder.blobs.items():
+        named = [(holder.effect, holder.blobs) for holder in holders]
+        for effect, blobs in named + [(FILES, each.blobs) for each in self.files.promotions]:
+            for variable, keys in blobs.items():
                 for key in set(keys) - self.pruned:
-                    found.setdefault(key, []).append((holder.effect, variable))
+                    found.setdefault(key, []).append((effect, variable))
         return found
 
     def task(self, effect: str) -> Task:

@@ -6,17 +6,18 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from nbflow.core import actions, identity
 from nbflow.core import events as ev
-from nbflow.core import identity
 from nbflow.core.errors import ContractError, NbflowError, UsageError
 from nbflow.core.result import canonical, to_json
 from nbflow.core.words import MASK, quoted
 from nbflow.effects.contracts import Contract
 from nbflow.engine import endings
+from nbflow.engine.files import promotion
 from nbflow.engine.flow import Flow, Options
 from nbflow.engine.ledger import Ledger
 from nbflow.engine.passes import run_flow
@@ -28,8 +29,17 @@ _ATOMS = (type(None), bool, int, str)
 
 class Definition:
     def __init__(
-        self, function: Callable[..., Any], name: str, version: str, key: Sequence[str]
+        self,
+        function: Callable[..., Any],
+        name: str,
+        version: str,
+        key: Sequence[str],
+        files: Literal["promote", "discard"] | None = None,
+        files_dir: str | None = None,
     ) -> None:
+        if files not in (None, "promote", "discard"):
+            raise UsageError(f'files={files!r} is neither "promote" nor "discard".')
+        self.files, self.files_dir = files, files_dir
         self.function, self.version, self.key = function, version, list(key)
         self.name = identity.check_name(name, "workflow")
         self.contract = Contract(function, name)
@@ -84,17 +94,29 @@ class Definition:
         """Where another process finds this definition."""
         module = sys.modules.get(self.function.__module__)
         file = getattr(module, "__file__", None)
-        opened = ev.Opened(at=at, inputs=data, module=self.function.__module__, headless=True)
+        opened = ev.Opened(
+            at=at,
+            inputs=data,
+            module=self.function.__module__,
+            headless=True,
+            home=os.getcwd(),
+            files=self.files,
+            files_dir=self.files_dir,
+        )
         if file is None or "<locals>" in self.function.__qualname__:
             return opened
         path = os.path.abspath(file)
-        return replace(opened, path=path, folder=os.getcwd())
+        return replace(opened, path=path, folder=opened.home)
 
     def result_of(self, text: str) -> Any:
         return self._value("return", json.loads(text))
 
     async def drive(self, ledger: Ledger, inputs: dict[str, Any], options: Options) -> None:
         """One pass. Raises what stopped it, which the run's status then shows."""
+        if ledger.run.created.parent and ledger.run.opened and (self.files or self.files_dir):
+            opened = replace(ledger.run.opened, files=self.files, files_dir=self.files_dir)
+            ledger.commit(lambda run, now: actions.opening(run, opened, now), sync=False)
+        promotion.resume(ledger)
         flow = Flow(ledger, options)
         flow.known.secrets.update(secrets_in(inputs.values()))
 
@@ -110,7 +132,7 @@ class Definition:
                 return canonical(None, None)
             return canonical(value, self.contract.kinds["return"].annotation)
 
-        endings.complete(ledger, await run_flow(flow, code, is_async=self.is_async))
+        endings.complete(ledger, await run_flow(flow, code, is_async=self.is_async), flow.known)
 
 
 _CUT_SHORT = object()  # a dry run got to code that needs the value of a skipped step

@@ -1,7 +1,7 @@
 """`nbflow.context`: what running code may know about its run and its attempt."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,11 +12,13 @@ from xxhash import xxh3_64_intdigest
 
 from nbflow.core import identity
 from nbflow.core.errors import PermissionDenied, UsageError
+from nbflow.core.files import Stack
 from nbflow.core.state import Task
 from nbflow.engine import policy
 from nbflow.engine.ledger import Ledger
 
 if TYPE_CHECKING:
+    from nbflow.engine.files.workspace import Use, Workspace
     from nbflow.engine.flow import Flow
 
 MAX_STATE = 1 << 20
@@ -32,14 +34,22 @@ class Known:
     outputs: dict[str, Any] = field(default_factory=dict)
     state: dict[str, tuple[int, str]] = field(default_factory=dict)  # commit's number, and JSON
     secrets: set[str] = field(default_factory=set)
+    stack: Stack = field(default_factory=Stack)  # the whole pass's, so no part of a snapshot
+    workspace: "Workspace | None" = None  # likewise; made when the pass first needs a file
+
+    def meet(self, task: Task) -> None:
+        """Puts a step's files in their place among those of the pass."""
+        (self.workspace or self.stack).meet(task.id, task.files.wrote if task.files else {})
 
     def snapshot(self) -> "Known":
-        return Known(self.outputs, self.state, self.secrets)
+        return Known(self.outputs, self.state, self.secrets, self.stack)
 
     def learn(self, task: Task, name: str | None = None, value: Any = None) -> None:
         if name is not None:
             self.outputs = self.outputs | {name: value}
         last = task.last if task.attempts else None
+        if last and last.settled and last.settled.files:
+            self.meet(task)
         if last and last.settled and last.settled.delta:
             delta = {key: (last.seq, text) for key, text in last.settled.delta.items()}
             self.state = self.state | {k: max(v, self.state.get(k, v)) for k, v in delta.items()}
@@ -76,6 +86,9 @@ class Frame:
     stop: Callable[[], bool] | None = None
     delta: dict[str, str] = field(default_factory=dict)
     saw_cancellation: bool = False
+    use: "Use | None" = None  # of the run's files, by this attempt
+    alone: bool = False  # a step cell: nothing else writes while it runs
+    inputs: Iterable[object] = ()  # the values that such a cell names
 
     def cancelled(self) -> bool:
         run = self.ledger.refresh()

@@ -7,21 +7,28 @@ from nbflow.core import events as ev
 from nbflow.core.decide import doubt
 from nbflow.core.errors import Attention
 from nbflow.core.state import Run
+from nbflow.engine.context import Known
+from nbflow.engine.files import promotion
 from nbflow.engine.ledger import Ledger
 
 
 def complete(
-    ledger: Ledger, result: tuple[str, str], check: Callable[[Run], None] | None = None
+    ledger: Ledger,
+    result: tuple[str, str],
+    known: Known,
+    check: Callable[[Run], None] | None = None,
 ) -> None:
     def plan(run: Run, now: float) -> list[ev.Event]:
         if check:
             check(run)
         if task := run.stuck():  # a call that the code no longer makes
             raise Attention(f'Run {run.id} cannot complete: step "{task.id}" {doubt(task)}')
-        return actions.complete(run, *result, now)
+        return actions.complete(run, *result, now) + files
 
+    files = promotion.plan(ledger, known, result[1])
     ledger.commit(plan)
     cancel_children(ledger)
+    promotion.finish(ledger)
 
 
 def cancel(ledger: Ledger, name: str | None = None) -> None:

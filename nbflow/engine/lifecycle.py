@@ -13,10 +13,12 @@ from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.decide import Call
 from nbflow.core.errors import Failed, TimedOut, UsageError
+from nbflow.core.files import blobs_of
 from nbflow.core.state import Run
 from nbflow.engine.context import Frame, current
 from nbflow.engine.drivers import Driver
 from nbflow.engine.failures import unwrap
+from nbflow.engine.files import attempts
 from nbflow.engine.ledger import Ledger
 
 _STOPPED = ev.Failure("Cancelled", "it stopped early, because it was cancelled")
@@ -56,7 +58,13 @@ async def perform(
         start(ledger, call, admit, retry)
         frame.task, frame.delta = ledger.run.tasks[call.effect], {}
         error = await _attempt(frame, call, body, driver)
-        settled = _settled(frame, call, body.record(error), error)
+        files = None
+        if frame.use or call.effect in ledger.run.files.steps:
+            try:
+                files = attempts.end(frame, completed=not (error or frame.saw_cancellation))
+            except UsageError as trouble:
+                error = error or trouble
+        settled = _settled(frame, call, _record(frame, body, error), error, files)
         ledger.share(lambda run, now: [settled])  # noqa: B023
         final = not isinstance(error, Exception) or isinstance(error, Failed | UsageError)
         if (
@@ -101,6 +109,8 @@ def start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
 async def _attempt(frame: Frame, call: Call, body: Body, driver: Driver) -> BaseException | None:
     token = current.set(frame)
     try:
+        if frame.flow and (frame.flow.known.workspace or frame.ledger.run.files.steps):
+            attempts.begin(frame, frame.inputs or getattr(body, "arguments", {}).values())
         if call.timeout is None:
             await body.attempt(frame)
         else:
@@ -113,7 +123,20 @@ async def _attempt(frame: Frame, call: Call, body: Body, driver: Driver) -> Base
     return None
 
 
-def _settled(frame: Frame, call: Call, left: Left, error: BaseException | None) -> ev.Settled:
+def _record(frame: Frame, body: Body, error: BaseException | None) -> Left:
+    if not (frame.flow and frame.flow.known.workspace):
+        return body.record(error)
+    # A path is stored by its name in the run, which a worker thread does not know by itself.
+    token = current.set(Frame(frame.ledger, flow=frame.flow))
+    try:
+        return body.record(error)
+    finally:
+        current.reset(token)
+
+
+def _settled(
+    frame: Frame, call: Call, left: Left, error: BaseException | None, files: ev.Files | None
+) -> ev.Settled:
     ending = _ending(error)
     if frame.saw_cancellation and ending in ("completed", "failed"):
         ending, left.failure = "cancelled", left.failure or _STOPPED
@@ -123,9 +146,10 @@ def _settled(frame: Frame, call: Call, left: Left, error: BaseException | None) 
         ending=ending,
         values=left.values,
         record=left.record,
-        blobs=left.blobs,
+        blobs=left.blobs | blobs_of(files.wrote, files.origin) if files else left.blobs,
         delta=frame.delta if ending == "completed" else {},
         failure=left.failure,
+        files=files,
     )
 
 

@@ -1,11 +1,12 @@
 """Content-addressed files. A blob's key is the hash of its bytes, so every read verifies it."""
 
 import contextlib
+import hashlib
 import mmap
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,6 +32,30 @@ def checksum(data: Buffer, *more: Buffer) -> str:
     return hasher.hexdigest()
 
 
+def _pieces(path: Path, hasher: xxhash.xxh3_128) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while piece := file.read(MAP_FROM):
+            hasher.update(piece)
+            yield piece
+
+
+def file_key(path: Path) -> str:
+    """The key that a file would have as a blob."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def copy_file(source: Path, target: Path, *, sync: bool = False) -> str:
+    """Gives the key of what was copied."""
+    hasher = xxhash.xxh3_128()
+    with target.open("wb") as file:
+        file.writelines(_pieces(source, hasher))
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+    return hasher.hexdigest()
+
+
 class Blobs:
     """A folder of blobs, private to its owner and made on the first `put`."""
 
@@ -44,22 +69,41 @@ class Blobs:
             os.utime(self.folder / key)
             self.get(key)
         except (OSError, ValueUnavailable):
-            self._write(key, [data, *more])
+            self._write(lambda: key, [data, *more])
         # Also for a blob that was there: its writer may have died before this sync.
-        _sync_folder(self.folder)
+        sync_folder(self.folder)
         return key
 
     def get(self, key: str) -> memoryview:
         """The verified bytes of a blob. Writing to them leaves the file as it is."""
-        try:
+        with _reading(self.folder / key):
             data = _read(self.folder / key)
-        except FileNotFoundError:
-            raise ValueUnavailable(f"the file {self.folder / key} is missing") from None
-        except OSError as error:
-            raise ValueUnavailable(f"the file {self.folder / key} is unreadable: {error}") from None
         if checksum(data) != key:
             raise ValueUnavailable(f"the file {self.folder / key} is damaged")
         return data
+
+    def put_file(self, path: Path) -> str:
+        """As `put`, without holding the file in memory."""
+        hasher = xxhash.xxh3_128()
+        self._write(hasher.hexdigest, _pieces(path, hasher))
+        sync_folder(self.folder)
+        return hasher.hexdigest()
+
+    def copy_to(self, key: str, target: Path, *, sync: bool = False) -> None:
+        """Writes a blob to a file, which is left only if it is whole."""
+        try:
+            if copy_file(self.folder / key, target, sync=sync) != key:
+                raise ValueUnavailable(f"the file {self.folder / key} is damaged")
+        except BaseException:
+            target.unlink(missing_ok=True)
+            self.check(key)
+            raise
+
+    def check(self, key: str) -> None:
+        """Raises what `get` would, without holding the blob in memory."""
+        with _reading(self.folder / key):
+            if file_key(self.folder / key) != key:
+                raise ValueUnavailable(f"the file {self.folder / key} is damaged")
 
     def scan(self) -> Iterator[tuple[str, int, float]]:
         """Key, size and modification time of every file, half-written leftovers included."""
@@ -71,10 +115,10 @@ class Blobs:
     def remove(self, key: str) -> None:
         (self.folder / key).unlink(missing_ok=True)
 
-    def _write(self, key: str, pieces: list[Buffer]) -> None:
+    def _write(self, key: Callable[[], str], pieces: Iterable[Buffer]) -> None:
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _sync_folder(self.folder.parent)
+            sync_folder(self.folder.parent)
         descriptor, partial = tempfile.mkstemp(dir=self.folder, prefix="partial-")
         try:
             with open(descriptor, "wb") as file:
@@ -82,9 +126,19 @@ class Blobs:
                     _stream(file, memoryview(piece))
                 file.flush()
                 os.fsync(descriptor)
-            os.replace(partial, self.folder / key)
+            os.replace(partial, self.folder / key())
         finally:
             Path(partial).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ValueUnavailable(f"the file {path} is missing") from None
+    except OSError as error:
+        raise ValueUnavailable(f"the file {path} is unreadable: {error}") from None
 
 
 def _stream(file: BinaryIO, data: memoryview) -> None:
@@ -109,7 +163,7 @@ def _read(path: Path) -> memoryview:
         return memoryview(data)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name != "posix":  # Windows cannot open a folder, and journals renames itself.
         return
     descriptor = os.open(folder, os.O_RDONLY)

@@ -1,0 +1,1 @@
+"""The run's files: its private copy, and their way to the real folder."""
