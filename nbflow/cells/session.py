@@ -79,9 +79,6 @@ class Session:
         waits = flow.ledger.run.pending.values()
         if any(wait.requested.child and names.cell(wait.name) != cell for wait in waits):
             raise Refused("Only the cell that began a child run can go on with it.")
-        for request, handles in list(flow.open.items()):
-            if names.cell(handles[0].effect) == cell:  # the cell will make new ones
-                del flow.open[request]
 
     def unpark(self) -> None:
         assert self.current
@@ -191,6 +188,12 @@ class Pass:
                 f'"{name}" belongs to workflow "{owners[0]}", but "{workflow}" is open. '
                 "Run that workflow's cell first."
             )
+
+    def drop_handles(self, cell: str) -> None:
+        """Before a flow cell makes new ones: an old handle would fail with nobody to catch it."""
+        for request, handles in list(self.flow.open.items()):
+            if names.cell(handles[0].effect) == cell:
+                del self.flow.open[request]
 
     def forget_cells(self, ids: list[str], but: str = "") -> None:
         for name in [n for n, (cell_id, _) in self._cells.items() if cell_id in ids and n != but]:

@@ -80,6 +80,7 @@ class CellMagics(Magics):
 
     async def _run_flow(self, within: Pass, name: str, source: Source, program: Program) -> None:
         self.session.may_suspend(source)
+        within.drop_handles(name)
         try:
             with within.driving():
                 await flow.run(self.session, within, name, source, program)
