@@ -96,6 +96,10 @@ class Screen:
         """A flow cell's open waits and its children's, and then its decisions, as room allows."""
         ledger = within.ledger
         mine = [wait for name, wait in ledger.run.waits.items() if names.cell(name) == cell]
+        children = [wait.state for wait in mine if wait.requested.child and wait.state != "void"]
+        if "waiting" in children:  # or a child that has ended would leave no trace here
+            done = children.count("completed")
+            self._show(static.line(f"{done} of {len(children)}", "child runs have completed."))
         found = list(reports.leaves(ledger, [wait for wait in mine if wait.state == "waiting"]))
         decided = [(ledger, w) for w in mine if w.answer and w.state != "void"]
         for owner, wait in (found + decided)[:_CARDS]:
