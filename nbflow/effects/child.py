@@ -124,9 +124,7 @@ class Child(WaitHandle[Any]):
         run, options = child.refresh(), self.flow.options
         opened = ev.Opened(at=child.now(), inputs=self.data, headless=True)
         same = run.opened and run.opened.inputs == self.data
-        if run.cancelled or (
-            same and run.status(False) == "waiting" and not (run.ready or options.answers)
-        ):
+        if run.cancelled or (same and _is_blocked(run) and not options.answers):
             return
         child.commit(lambda run, now: actions.opening(run, opened, now), sync=False)
         try:
@@ -194,6 +192,12 @@ class Child(WaitHandle[Any]):
                     Ledger.open(self.flow.ledger.journal, self.wait.requested.child or "")
                 )
         super().dropped()
+
+
+def _is_blocked(run: Run) -> bool:
+    """Whether a pass would be in vain. A run's own state does not tell how its children stand."""
+    has_children = any(wait.requested.child for wait in run.pending.values())
+    return run.status(driven=False) == "waiting" and not (run.ready or has_children)
 
 
 def submit_child(

@@ -20,10 +20,21 @@ class Race(Handle[Handle[Any]]):
         self._members = dict(zip(ids, members, strict=True))
         if self.effect not in frame.ledger.run.races:
             # Journaled now, so that a deadline wins on time even while no process is awake.
-            frame.ledger.add(ev.Raced(at=frame.ledger.now(), effect=self.effect, members=ids))
+            frame.ledger.commit(self._beginning)
         for member in members:
             member.watch(lambda _: self.flow.soon(self._judge))
         self._judge()
+
+    def _beginning(self, run: Run, now: float) -> list[ev.Event]:
+        """After an edit, what is left of the earlier race must not win against these members."""
+        earlier = dict.fromkeys(run.racing[name] for name in self._members if name in run.racing)
+        rivals = dict.fromkeys(name for race in earlier for name in run.races[race].members)
+        left = [
+            ev.Closed(at=now, request=wait.id, state="void")
+            for wait in filter(None, map(run.waits.get, rivals))
+            if wait.state == "waiting" and wait.id not in self.flow.open
+        ]
+        return [*left, ev.Raced(at=now, effect=self.effect, members=list(self._members))]
 
     def _judge(self) -> None:
         if self.settled_at is not None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextvars
+import heapq
+import itertools
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from nbflow.core.errors import UsageError
 from nbflow.engine.context import current
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Branches:
         self._woken = asyncio.Event()
         self._parents: dict[asyncio.Future[Any], asyncio.Task[Any] | None] = {}
         self._parked: dict[asyncio.Task[Any] | None, asyncio.Future[None]] = {}
+        self._line: list[tuple[float, int, asyncio.Future[None]]] = []  # a heap
+        self._tickets = itertools.count()
         self._workers: set[asyncio.Task[None]] = set()
         self._moved_at = time.monotonic()
         if not isinstance(self._loop.get_task_factory(), _Factory):
@@ -54,12 +57,9 @@ class Branches:
         self._workers.add(task)
         task.add_done_callback(self._workers.discard)
 
-    def require_unblocked(self) -> None:
-        if self.here() and any(not worker.done() for worker in self._workers):
-            raise UsageError(
-                "This call would block the async steps that are under way. "
-                "Write `await effect.submit(...)`, or await the handle."
-            )
+    def would_stall(self) -> bool:
+        """Whether blocking this thread would stop async steps that are under way."""
+        return self.here() and any(not worker.done() for worker in self._workers)
 
     async def park(self, handle: "Handle[Any]") -> None:
         self._flow.proceed()
@@ -81,6 +81,31 @@ class Branches:
         finally:
             del self._parked[task]
             self._moved_at = time.monotonic()
+
+    async def line_up(self, settled_at: float) -> None:
+        """Lets branches past what has ended in the order of its ending, as on the first pass.
+
+        Or one with news could overtake another's replay, and its new calls be taken for those.
+        """
+        frame = current.get()
+        if len(self._parents) < 2 or not (frame and frame.branch):
+            return
+        self._flow.proceed()
+        if not self._line:
+            self._let_past(_TURNS)
+        turn = self._loop.create_future()
+        heapq.heappush(self._line, (settled_at, next(self._tickets), turn))
+        await turn
+
+    def _let_past(self, turns: int) -> None:
+        if turns:
+            self._loop.call_soon(self._let_past, turns - 1)
+            return
+        if not (turn := heapq.heappop(self._line)[2]).done():
+            turn.set_result(None)
+        self._moved()
+        if self._line:
+            self._let_past(_TURNS)
 
     async def rest(self, seconds: float) -> None:
         timer = self._loop.call_later(seconds, self._woken.set)
@@ -114,6 +139,9 @@ class Branches:
     async def _until_stopped(self, root: asyncio.Task[Any]) -> None:
         flow = self._flow
         while not root.done() and flow.halt is None:
+            if self._line:
+                await self.rest(0.05)
+                continue
             flow.look()
             seconds = flow.patience()
             if seconds is None and await self._all_blocked():
@@ -125,7 +153,8 @@ class Branches:
         before = self._moved_at
         for _ in range(_TURNS):
             await asyncio.sleep(0)
-        if self._moved_at != before or not self._parked or self._flow.patience() is not None:
+        moving = self._moved_at != before or self._line
+        if moving or not self._parked or self._flow.patience() is not None:
             return False
         leaves = self._parents.keys() - set(self._parents.values())
         return leaves <= self._parked.keys() or time.monotonic() - before > _GRACE

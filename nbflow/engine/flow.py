@@ -14,7 +14,7 @@ from nbflow.core import actions, gate
 from nbflow.core import events as ev
 from nbflow.core.calls import Calls
 from nbflow.core.decide import Call
-from nbflow.core.errors import Attention, Suspended, WaitCancelled
+from nbflow.core.errors import Attention, Suspended, UsageError, WaitCancelled
 from nbflow.core.state import Run, Task
 from nbflow.core.words import quoted
 from nbflow.engine import clock
@@ -160,8 +160,13 @@ class Flow:
                     self._rest()
 
     def _rest(self) -> None:
-        if self.branches:
-            self.branches.require_unblocked()
+        if self.branches and self.branches.would_stall():
+            if self.questions:
+                raise self.suspend()
+            raise UsageError(
+                "This call would block the async steps that are under way. "
+                "Write `await effect.submit(...)`, or await the handle."
+            )
         if (seconds := self.patience()) is None:
             raise self.suspend()
         if self.busy:

@@ -38,8 +38,9 @@ class Handle(Generic[T]):
         return self.take(current.get())
 
     def __await__(self) -> Generator[Any, None, T]:
-        if self.settled_at is None and self.flow.branches and self.flow.branches.here():
-            yield from self.flow.branches.park(self).__await__()
+        if (branches := self.flow.branches) and branches.here():
+            at = self.settled_at
+            yield from (branches.park(self) if at is None else branches.line_up(at)).__await__()
         return self.result()
 
     async def awaited(self) -> T:

@@ -1,5 +1,6 @@
 """Unlucky timing and likely mistakes."""
 
+import asyncio
 import threading
 
 import pytest
@@ -53,6 +54,43 @@ def test_no_arrangement_of_races_lets_a_rejection_pass(shape):
 
     run = flow.options(answers={"review": "reject", "advice": "reject"}).start()
     assert (run.status, paid) == ("rejected", [])
+
+
+def test_branches_replay_in_the_order_in_which_they_first_went_on():
+    drawn, paid = [], []
+    draw = nbflow.step(lambda: drawn.append(1) or len(drawn), name="draw")
+    pay = nbflow.step(lambda *row: paid.append(row), name="pay")
+
+    async def branch(name):
+        await nbflow.approval.submit("review", name)
+        pay(name, draw())
+
+    @nbflow.workflow
+    async def flow():
+        await asyncio.gather(branch("a"), branch("b"))
+
+    run = flow.start()
+    a, b = run.waits
+    b.approve()
+    run.resume()
+    a.approve()
+    assert (run.resume().status, paid) == ("completed", [("b", 1), ("a", 2)])
+
+
+def test_an_edited_deadline_replaces_the_old_one(skip):
+    patience = ["1d"]
+
+    @nbflow.workflow
+    def flow() -> bool:
+        review = nbflow.approval.submit("review")
+        return nbflow.race(review, nbflow.sleep.submit(patience[0])) is review
+
+    run = flow.start()
+    patience[0] = "5d"
+    review, *_ = run.resume().waits
+    skip(2 * 86400)
+    review.approve()
+    assert run.resume().result is True
 
 
 def test_a_failure_that_was_logged_and_raised_again_can_be_retried():
@@ -137,6 +175,13 @@ def test_cancelling_many_children_opens_each_a_few_times(monkeypatch):
 
     assert flow.start().result is True
     assert len(opened) < 5 * 20
+
+
+def test_an_answer_reaches_a_grandchild():
+    child = nbflow.workflow(lambda: reviewed(1), name="child")
+    run = nbflow.workflow(lambda: child(), name="flow").start()
+    run.waits[0].approve()
+    assert run.resume().result == 1
 
 
 def test_one_key_means_one_child():
