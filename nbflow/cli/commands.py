@@ -16,6 +16,10 @@ from nbflow.journal import Journal, locate, open_journal
 
 
 def execute(args: Namespace) -> int:
+    if args.command in ("check", "plan"):  # they need no journal
+        from nbflow.cli import checking
+
+        return checking.check(args) if args.command == "check" else checking.plan(args)
     start = Path(args.notebook).absolute().parent if args.command == "run" else Path()
     return _COMMANDS[args.command](open_journal(locate(args.journal, start)), args) or 0
 

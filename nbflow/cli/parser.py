@@ -85,6 +85,10 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     add("--once", action="store_true", help="exit when nothing is ready")
     add("--jobs", metavar="N", type=_count, default=2, help="passes at a time (default: 2)")
 
+    add = command("check", "find mistakes in notebooks, without running them")
+    add("notebooks", metavar="NOTEBOOK", nargs="+")
+    command("plan", "draw a workflow, without running it")("notebook", metavar="NOTEBOOK")
+
     command("inbox", "list the open requests")
     for action in ("approve", "reject"):
         add = command(action, f"{action} a request")
