@@ -75,6 +75,7 @@ FINE = [
     ["@nbflow.step(ignore=['t'])\ndef a(x, t): ...", "%%flow b\na(nbflow.now(), time.time())"],
     [REVIEW, "print(review.by)"],
     [REVIEW, RESULT],
+    ["%%step a --pure\nnbflow.path('a').touch()", REVIEW],
     ["nbflow.sleep(1)  # nbflow: ignore", "%%flow a b  # nbflow: ignore[x, bad-option]"],
     ["x = " + "+".join("1" * 400)],
 ]

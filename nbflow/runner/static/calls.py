@@ -34,7 +34,7 @@ ALLOWED_IN_STEPS = {"now", "random", "uuid", "log"}
 _EFFECTS = {"approval", "sleep", "event", "command", "gather", "race", "loop", *ALLOWED_IN_STEPS}
 _KNOWN_BY_ARGUMENTS = {"approval", "event", "command"}
 _EXPORTS = {
-    "nbflow": {*_EFFECTS, "step", "workflow"},
+    "nbflow": {*_EFFECTS, "step", "workflow", "path"},
     "time": {"time", "time_ns", "monotonic", "perf_counter", "strftime"},
     "datetime": {"datetime", "date"},
     "random": {"seed", "random", "randint", "choice", "choices", "sample", "shuffle", "uniform"},
@@ -42,6 +42,7 @@ _EXPORTS = {
 }
 _CALL_THEIR_ARGUMENT = {"map", "filter", "apply", "applymap", "pipe", "transform", "loop", "submit"}
 _CHANGE_THEIR_OWNER = {"append", "extend", "insert", "add", "update", "setdefault", "fit", "sort"}
+_MOST_CALLS = 300  # followed below one call, which bounds the time on tangled helpers
 _READ_STRINGS = {"query", "eval", "sql"}
 
 
@@ -51,6 +52,7 @@ class Tracer(Walker):
         self.effects: list[Effect] = []
         self.durables: list[Durable] = []
         self.unsteady: dict[Reading, str] = {}  # each with the first step that it reaches
+        self.has_files = False
         self._readings = Readings()
         self._stack: list[Function] = []
         self._site: tuple[int, int, str] | None = None  # the outermost call of a helper
@@ -104,6 +106,7 @@ class Tracer(Walker):
         args = [self.value(each) for each in node.args]
         named = {each.arg or "**": self.value(each.value) for each in node.keywords}
         given = merged([*args, *named.values()])
+        self.has_files |= callee.meaning == "nbflow.path"
         if durable := _decorator(callee):
             return self._declare(_configured(durable, node), args)
         if callee.meaning == "functools.partial" and args:
@@ -171,11 +174,11 @@ class Tracer(Walker):
             self._site, self._results = (self.frame.cell, node.lineno, function.name), {}
         # Without this, helpers that each call the next twice would take exponential time.
         key = (function, *parameters.items())
-        if key not in self._results:
+        if key not in self._results and len(self._results) < _MOST_CALLS:
             self._results[key] = self._enter(function, parameters)
         if outermost:
             self._site = None
-        return self._results[key]
+        return self._results.get(key, UNKNOWN)
 
     def _enter(self, function: Function, parameters: Scope) -> Value:
         if any(caller.node is function.node for caller in self._stack):

@@ -75,6 +75,8 @@ def _unsteady_values(found: Survey) -> Iterator[Finding]:
 
 
 def _unused_approvals(found: Survey) -> Iterator[Finding]:
+    if found.has_files:  # every approval guards their promotion
+        return
     guards = False
     read: set[str] = set()  # by the cells below
     for visit in reversed(found.visits):

@@ -15,6 +15,7 @@ from nbflow.runner.static.findings import Finding, at_magic, magic_line
 from nbflow.values.analysis.escapes import escape
 
 _KINDS = ("workflow", "step", "approval", "flow", "result")
+_EXPRESSIONS = {"condition": "--if", "form": "--form", "title": "The title", "type": "The type"}
 _STRAY = re.compile(rf"^[ \t]*%%?(?:{'|'.join(_KINDS)})\b", re.MULTILINE)
 _WRAPPER = re.compile(r"\A(\s*)%%(?:time|capture)(?!\S).*")
 # IPython lets a cell of one line leave out the % of a magic.
@@ -122,7 +123,7 @@ def _read_header(parsed: Parsed) -> None:
     elif cell.magic:
         with suppress(UsageError):  # the rules on structure report it
             parsed.options = parse_line(cell.magic, cell.line)
-    for key, label in (("condition", "--if"), ("title", "The title"), ("type", "The type")):
+    for key, label in _EXPRESSIONS.items():
         if (text := getattr(parsed.options, key, None)) is None:
             continue
         try:

@@ -38,6 +38,7 @@ class Survey:
     visits: list[Visit]
     functions: list[tuple[Durable, list[Effect]]]
     unsteady: dict[Reading, str]
+    has_files: bool
 
 
 def survey(notebook: Notebook) -> Survey:
@@ -53,7 +54,9 @@ def survey(notebook: Notebook) -> Survey:
                 functions.append((durable, tracer.trace_function(durable.function)))
     lifted = {visit.parsed.cell.number: visit.parsed.cell for visit in visits}
     cells = [lifted.get(cell.number, cell) for cell in notebook.cells]
-    return Survey(replace(notebook, cells=cells), visits, functions, tracer.unsteady)
+    return Survey(
+        replace(notebook, cells=cells), visits, functions, tracer.unsteady, tracer.has_files
+    )
 
 
 def _visit(tracer: Tracer, visit: Visit) -> None:
@@ -61,7 +64,9 @@ def _visit(tracer: Tracer, visit: Visit) -> None:
     for name in parsed.inputs:  # an input is recorded, however its default is computed
         tracer.names[name] = Value(origins=frozenset([f"input:{name}"]))
     condition = parsed.header.get("condition", [])
-    shown = [*parsed.body, *parsed.header.get("title", []), *parsed.header.get("type", [])]
+    shown = parsed.body + [
+        n for key in ("title", "type", "form") for n in parsed.header.get(key, [])
+    ]
     names, tested = names_read(scan(shown)), names_read(scan(condition))
     visit.reads = tracer.reached(names | tested)
     if magic in ("step", "approval"):
