@@ -4,7 +4,7 @@ Nothing is read, written or executed here, and time is an argument, so equal cal
 turns. The host stores the checkpoint, and only then carries out the commands.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from nbflow.api.workflow import Workflow
-from nbflow.core import actions, identity, names, rows
+from nbflow.core import answers, identity, names, rows
 from nbflow.core import events as ev
 from nbflow.core.decide import Call
 from nbflow.core.errors import Refused, Suspended, UsageError
@@ -85,7 +85,7 @@ def resume(workflow: Workflow[..., Any], checkpoint: str, *, now: float) -> Turn
     return _turn(workflow, MemoryLedger.of(checkpoint, now), lost=True)
 
 
-def _news(ledger: MemoryLedger, command: str, value: Any, error: str | None) -> list[ev.Event]:
+def _news(ledger: MemoryLedger, command: str, value: Any, error: str | None) -> Sequence[ev.Event]:
     run, now = ledger.run, ledger.now()
     if wait := run.requests.get(command):
         return _wait_news(run, wait, value, now) if wait.state == "waiting" else []
@@ -102,14 +102,14 @@ def _news(ledger: MemoryLedger, command: str, value: Any, error: str | None) -> 
     return [ev.Settled(at=now, effect=task.id, record=record)]
 
 
-def _wait_news(run: Run, wait: Wait, value: Any, now: float) -> list[ev.Event]:
+def _wait_news(run: Run, wait: Wait, value: Any, now: float) -> Sequence[ev.Event]:
     if wait.requested.kind == "event":
         data = msgspec.json.encode(value).decode()
         return [ev.Closed(at=now, request=wait.id, state="completed", data=data, message=wait.id)]
     if wait.requested.kind == "sleep":
         raise Refused(f"Timer {wait.id} is not due. Pass a later time.")
     try:
-        return actions.answer(
+        return answers.answer(
             run, msgspec.convert({**value, "at": now, "request": wait.id}, ev.Answered)
         )
     except (TypeError, msgspec.ValidationError) as error:

@@ -17,6 +17,7 @@ from nbflow.engine import endings, runs
 from nbflow.engine.context import active
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
+from nbflow.journal import who
 from nbflow.runner import functions
 
 if TYPE_CHECKING:
@@ -38,10 +39,13 @@ class Wait:
     def of(cls, journal: journals.Journal, info: "WaitInfo") -> Self:
         return cls(info.id, info.id.partition(".")[0], info.name, info.kind, info.title, journal)
 
-    def approve(self, comment: str = "") -> None:
+    def approve(self, comment: str = "", form: Any = None) -> None:
+        """`form` is a dict of the form's fields, or an instance of its model."""
+        from pydantic_core import to_jsonable_python
+
         from nbflow.control import commands
 
-        commands.answer(self._journal, self.id, "approve", comment)
+        commands.answer(self._journal, self.id, "approve", comment, to_jsonable_python(form))
 
     def reject(self, comment: str = "") -> None:
         from nbflow.control import commands
@@ -187,16 +191,16 @@ class Journal:
 
     def runs(self, workflow: str | None = None, limit: int | None = None) -> list[Run[Any]]:
         """Newest first."""
-        rows = self._journal.runs(workflow=workflow, limit=limit)
-        return [Run(self._journal, row.run) for row in rows]
+        rows = self._journal.runs(workflow=workflow, limit=None if who.is_confined() else limit)
+        return [Run(self._journal, row.run) for row in rows if who.sees(row.tenant)][:limit]
 
     def run(self, run_id: str) -> Run[Any]:
         return Run(self._journal, Ledger.open(self._journal, run_id).run.id)
 
     def inbox(self) -> list[Wait]:
-        from nbflow.control import reports
+        from nbflow.control import inbox
 
-        return [Wait.of(self._journal, item) for item in reports.inbox(self._journal)]
+        return [Wait.of(self._journal, item) for item in inbox.page(self._journal).items]
 
     def send(
         self,

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, ParamSpec, Self, TypeVar, overload
 
 from nbflow.api.runs import Run
 from nbflow.core.errors import UsageError
-from nbflow.core.events import Action
+from nbflow.core.script import script_of
 from nbflow.effects.child import submit_child
 from nbflow.effects.definition import Definition
 from nbflow.effects.gather import Mapper
@@ -73,7 +73,7 @@ class Workflow(Generic[P, T]):
         new: bool = False,
         dry_run: bool = False,
         tenant: str | None = None,
-        answers: Mapping[str, Action] | None = None,
+        answers: Mapping[str, Any] | None = None,
         retry: bool = False,
     ) -> Self:
         """The same workflow, to be started in another way."""
@@ -81,7 +81,7 @@ class Workflow(Generic[P, T]):
         vars(other).update(vars(self))
         other._journal = str(journal) if journal else None
         other._joining = {"new": new, "dry_run": dry_run, "tenant": tenant}
-        other._options = Options(answers or {}, retry)
+        other._options = Options(script_of(answers or {}), retry)
         return other
 
     def start(self, *args: P.args, **kwargs: P.kwargs) -> Run[T]:

@@ -2,18 +2,21 @@
 
 from argparse import Namespace
 
+import msgspec
+
 from nbflow.cells.body import Program
 from nbflow.cells.namespace.changes import digest_as_read
 from nbflow.cells.recording import CellBody
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Condition
 from nbflow.cells.view import View
-from nbflow.core import actions, gate, identity, names
+from nbflow.core import actions, answers, gate, identity, names
 from nbflow.core import events as ev
-from nbflow.core.decision import decision_of
 from nbflow.core.errors import ValueUnavailable
 from nbflow.core.state import Run, Wait
 from nbflow.core.words import redacted
+from nbflow.engine import policy
+from nbflow.engine.approvals import Form, asker, follow_script
 from nbflow.engine.context import Frame
 from nbflow.engine.lifecycle import Left
 from nbflow.values.analysis.source import Source, parse
@@ -31,6 +34,7 @@ class Approval:
         self._title = Program(session.shell, title, show=False)
         self._view = View(session, self._name, [source, title], [self._name])
         self._body = CellBody(session, within, self._name, source, self._view)
+        self.form = Form(options.form and session.evaluate(options.form, "--form"))
         self._condition = None
         if options.condition is not None:
             self._condition = Condition(session, self._name, options.condition)
@@ -41,21 +45,30 @@ class Approval:
         namespace.pop(self._name, None)
         run = self._ledger.refresh()
         after = gate.steps_before(run, self._place, self._name)
-        if standing := gate.standing(run, self._name, self._fingerprint(), after):
+        standing = gate.standing(run, self._name, self._fingerprint(), after)
+        if standing and not self.form.problem(standing):
             await self._show_again(standing)
         else:
             await self._ask(after)
         self._place.meet(self._name)
-        self._ledger.commit(self._arrival)
         wait = run.gates[self._name]
+        try:
+            follow_script(self._ledger, wait, self.form, self._flow.options.answers)
+        finally:
+            self._ledger.commit(self._arrival)
         if wait.state == "skipped" or wait.answer:
-            namespace[self._name] = decision_of(wait)
+            namespace[self._name] = self.form.decision(wait)
         return wait
 
     def _fingerprint(self) -> ev.Fingerprint:
         reads = self._view.fingerprint()
         condition = self._condition.view.fingerprint() if self._condition else {}
-        code = digest([reads[ev.CODE], condition.get(ev.CODE), self._options.timeout])
+        options = [
+            self._options.timeout,
+            self.form.schema,
+            msgspec.to_builtins(self._options.terms),
+        ]
+        code = digest([reads[ev.CODE], condition.get(ev.CODE), *options])
         return condition | reads | {ev.CODE: code}
 
     async def _show_again(self, wait: Wait) -> None:
@@ -75,6 +88,7 @@ class Approval:
         return left
 
     async def _ask(self, after: dict[str, str]) -> None:
+        policy.require_effect(self._ledger, "approval", self._name)
         self._view.rewind()
         fingerprint = self._fingerprint()
         wanted = self._condition is None or await self._condition.holds()
@@ -82,12 +96,13 @@ class Approval:
         showable = wanted and not holds_skipped([namespace[n] for n in self._view.reads.digests], 1)
         left = await self._evidence() if showable else Left()
         title = await self._title.run() if showable else self._name
-        title = redacted(title, self._body.secrets())[: actions.MAX_TITLE]
+        title = redacted(title, self._body.secrets())[: answers.MAX_TEXT]
         covers = self._covers(fingerprint, after) | left.values
         timeout = self._options.timeout
 
         def plan(run: Run, now: float) -> list[ev.Event]:
             actions.require_live(run)
+            earlier = run.gates.get(self._name)
             request = ev.Requested(
                 at=now,
                 effect=self._name,
@@ -96,8 +111,12 @@ class Approval:
                 title=title,
                 deadline=now + timeout if timeout else None,
                 code=self._source.text,
+                terms=self._options.terms,
+                schema=self.form.schema,
+                by=asker(self._ledger),
                 gate=True,
-                why=gate.why_again(run.gates.get(self._name), fingerprint, after),
+                why=gate.why_again(earlier, fingerprint, after)
+                or (self.form.problem(earlier) if earlier else ""),
                 replaces=gate.former_name(run, self._place, self._name, fingerprint),
                 after=after,
                 covers=covers,
@@ -122,10 +141,8 @@ class Approval:
 
     def _arrival(self, run: Run, now: float) -> list[ev.Event]:
         wait, stop = run.gates[self._name], run.stop
-        action = self._flow.options.answers.get(self._name)
-        scripted = actions.script(run, wait, action, self._ledger.by, now)
-        if wait.passed or scripted:
-            return scripted
+        if wait.passed:
+            return []
         # This pass got here, so here is where the run is.
         over = stop is not None and names.cell(stop.effect or "") not in self._place.blocked
         return actions.pause(run, len(run.ended), now, clear=over)

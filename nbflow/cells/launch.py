@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from nbflow.core.events import Action
+from nbflow.core.script import Script
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -12,11 +12,12 @@ class Launch(msgspec.Struct, frozen=True):
     path: str = ""
     source: str = ""
     params: dict[str, Any] = {}
-    answers: dict[str, Action] = {}
+    answers: Script = msgspec.field(default_factory=Script)
     run: str | None = None
     new: bool = False
     retry: bool = False
     dry_run: bool = False
+    replay_only: bool = False
     wait: bool = False  # a suspended cell may be executed again in this kernel
 
 

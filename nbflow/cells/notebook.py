@@ -1,5 +1,6 @@
 """A notebook's file, and the nbflow cells in it."""
 
+import importlib.util
 import json
 import re
 from collections import Counter
@@ -122,9 +123,25 @@ def read(path: Path) -> Notebook:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB. Clear its outputs.")
-        return decode(path.read_bytes(), path)
+        data = path.read_bytes()
+        return decode(_from_script(data, path) if path.suffix.lower() == ".py" else data, path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def _from_script(data: bytes, path: Path) -> bytes:
+    import jupytext
+
+    try:
+        text = importlib.util.decode_source(data)
+        notebook = jupytext.reads(
+            text, "py:percent" if re.search(r"^# ?%%(\s|$)", text, re.M) else "py"
+        )
+    except Exception as error:
+        raise UsageError(f"{path} is not a jupytext notebook: {error}. Correct it.") from None
+    for cell in notebook.cells:
+        del cell["id"]  # random, and so they would make every reading another source
+    return json.dumps(notebook | {"nbformat_minor": 4}).encode()
 
 
 def decode(data: bytes, path: Path) -> Notebook:

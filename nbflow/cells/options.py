@@ -5,6 +5,7 @@ import re
 from functools import cache
 from typing import NoReturn
 
+from nbflow.core.answers import terms
 from nbflow.core.decide import MAX_RETRIES
 from nbflow.core.errors import UsageError
 from nbflow.core.identity import check_name
@@ -68,6 +69,13 @@ def _parser(magic: str) -> _Parser:
     add("--if", metavar="EXPR", type=_text, dest="condition")
     if magic == "approval":
         add("title", metavar='"TITLE"', type=_title)
+        add("--form", metavar="MODEL", type=_text)
+        add("--approvers", metavar="A,B", type=_text, default=())
+        add("--quorum", metavar="N", type=int, default=1)
+        add("--not-requester", action="store_true")
+        for label in ("description", "priority", "classification"):
+            add(f"--{label}", metavar="TEXT", type=_text)
+        many("--tag", "TAG")
     else:
         add("--pure", action="store_true")
         add("--retries", metavar="N", type=_retries, default=0)
@@ -88,4 +96,14 @@ def parse_line(magic: str, line: str) -> argparse.Namespace:
     options = parser.parse_args(found)
     if magic == "approval" and not options.name.isidentifier():
         parser.error(f"{options.name!r} will hold the decision, so it must be a Python name")
+    if magic == "approval":
+        options.terms = terms(
+            description=options.description,
+            priority=options.priority,
+            tags=options.tag,
+            classification=options.classification,
+            approvers=options.approvers,
+            quorum=options.quorum,
+            not_requester=options.not_requester,
+        )
     return options

@@ -16,7 +16,7 @@ from nbflow.values.missing import holds_skipped
 async def give(session: Session, within: Pass, line: str, source: Source) -> None:
     within.look()
     gate.require_finished(within.ledger.refresh(), within.place)
-    kind = _type(session, " ".join(words(line)))
+    kind = session.evaluate(text, "%%result") if (text := " ".join(words(line))) else None
     needs = [session.shell.user_ns.get(name) for name in source.names]
     if holds_skipped(needs, 1):  # a dry run has no result to give
         return complete(within)
@@ -28,15 +28,6 @@ async def give(session: Session, within: Pass, line: str, source: Source) -> Non
         )
     within.result = canonical(value, kind)
     complete(within)
-
-
-def _type(session: Session, text: str) -> object:
-    try:
-        return eval(text, session.shell.user_ns) if text else None
-    except Exception as error:
-        raise UsageError(
-            f"%%result cannot find the type {text}: {error}. Define it in a cell above."
-        ) from None
 
 
 def complete(within: Pass) -> None:

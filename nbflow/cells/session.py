@@ -1,19 +1,22 @@
 """nbflow's state in one kernel: its journal, and the pass that the cells belong to."""
 
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nbflow.cells import frontend, launch, notebook
+from nbflow.cells import frontend, launch, notebook, papermill
 from nbflow.cells.frontend import Saved
 from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
 from nbflow.core import actions, names
 from nbflow.core.errors import (
+    BadScript,
     CellFailed,
     JournalError,
+    PermissionDenied,
     Refused,
     Rejected,
     Suspended,
@@ -22,9 +25,11 @@ from nbflow.core.errors import (
 )
 from nbflow.core.place import Place
 from nbflow.engine.context import current
+from nbflow.engine.documents import answers_from_environment
 from nbflow.engine.failures import describe
 from nbflow.engine.flow import Flow, Options
 from nbflow.engine.ledger import Ledger
+from nbflow.engine.rehearsal import rehearsal
 from nbflow.journal import Journal, locate, open_journal
 from nbflow.values.analysis.nested import secrets_in
 from nbflow.values.analysis.reads import reads
@@ -34,7 +39,15 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 
-_NO_FAILURES = (Suspended, Rejected, WaitCancelled, Refused, JournalError, KeyboardInterrupt)
+_NO_FAILURES = (
+    BadScript,
+    Suspended,
+    Rejected,
+    WaitCancelled,
+    Refused,
+    JournalError,
+    KeyboardInterrupt,
+)
 
 
 class Session:
@@ -45,6 +58,10 @@ class Session:
         self.current: Pass | None = None
         self.held = ExitStack()  # under `nbflow run`, the run's lock until the kernel ends
         self._location = self.launch.journal if self.launch else None
+        replay_only = self.launch and self.launch.replay_only
+        self._rehearsal = rehearsal(open_journal(self._location or "")) if replay_only else None
+        self.reopen: Callable[[], object] | None = None  # runs the workflow cell's opening again
+        self._outdated = False  # by parameters that came after the workflow cell
         self.secrets: set[str] = set()  # every secret's text that a cell has bound
         self._before: dict[str, int] = {}
         self._read: tuple[Source, dict[str, str]] | None = None
@@ -53,15 +70,34 @@ class Session:
     def journal(self) -> Journal:
         # Found once, from where the kernel began, so that a chdir cannot move it.
         self._location = self._location or locate(None, Path(self.shell.starting_dir))
-        return open_journal(self._location)
+        return self._rehearsal or open_journal(self._location)
 
     def require(self, magic: str) -> "Pass":
         if (frame := current.get()) and frame.task:
             raise UsageError(f"A step cannot hold a %%{magic}. Move it to a cell of its own.")
+        if self._outdated and self.reopen:
+            self._outdated = False
+            self.reopen()
         if self.current is None:
             raise UsageError(f"%%{magic} needs a workflow. Run a %%workflow NAME cell first.")
         actions.require_live(self.current.ledger.refresh())
         return self.current
+
+    def evaluate(self, text: str, where: str) -> Any:
+        """A type that a magic's line names."""
+        try:
+            return eval(text, self.shell.user_ns)
+        except Exception as error:
+            raise UsageError(
+                f"{where} cannot find {text}: {error}. Define it in a cell above."
+            ) from None
+
+    def parameters(self) -> dict[str, Any]:
+        """papermill's, whose cell may have run before nbflow was loaded."""
+        if self.launch or not (self.shell.history_manager and frontend.in_batch(self.shell)):
+            return {}
+        cells = map(papermill.parameters, self.shell.history_manager.input_hist_raw)
+        return {name: value for found in cells for name, value in found.items()}
 
     def may_suspend(self, source: Source) -> None:
         """Notes what a cell is about to read, if it may have to be executed a second time."""
@@ -97,6 +133,8 @@ class Session:
         namespace, text = self.shell.user_ns, result.info.raw_cell
         bound = {n: v for n, v in namespace.items() if self._before.get(n) != id(v)}
         self.secrets.update(secrets_in(bound.values()))
+        if self.current and papermill.parameters(text) and self.parameters():
+            self._outdated = True
         if error := result.error_in_exec or result.error_before_exec:
             self._note_failure(error)
         if (magic := MAGIC.match(text)) and magic[1] in ("step", "approval"):
@@ -108,7 +146,8 @@ class Session:
 
     def _note_failure(self, error: BaseException) -> None:
         """Under a runner any cell's error fails the run. By hand it is just an experiment."""
-        if not (self.current and frontend.in_batch(self.shell)) or isinstance(error, _NO_FAILURES):
+        harmless = isinstance(error, _NO_FAILURES) and not isinstance(error, PermissionDenied)
+        if harmless or not (self.current and frontend.in_batch(self.shell)):
             return
         cause = error.__cause__ if isinstance(error, CellFailed) else error
         stop = self.current.ledger.run.stop
@@ -137,7 +176,9 @@ class Pass:
         self.ledger = ledger
         self.place = Place()
         launch = session.launch
-        options = Options(launch.answers, launch.retry) if launch else Options()
+        options = (
+            Options(launch.answers, launch.retry) if launch else Options(answers_from_environment())
+        )
         self.flow = Flow(ledger, replace(options, progress=not frontend.in_batch(session.shell)))
         self.flow.known.secrets = session.secrets
         self.told = False  # flow code has stopped the run, and recorded why
@@ -188,12 +229,6 @@ class Pass:
                 f'"{name}" belongs to workflow "{owners[0]}", but "{workflow}" is open. '
                 "Run that workflow's cell first."
             )
-
-    def drop_handles(self, cell: str) -> None:
-        """Before a flow cell makes new ones: an old handle would fail with nobody to catch it."""
-        for request, handles in list(self.flow.open.items()):
-            if names.cell(handles[0].effect) == cell:
-                del self.flow.open[request]
 
     def forget_cells(self, ids: list[str], but: str = "") -> None:
         for name in [n for n, (cell_id, _) in self._cells.items() if cell_id in ids and n != but]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nbflow.cells import inputs, notebook
+from nbflow.cells import frontend, inputs, notebook
 from nbflow.cells.frontend import Saved
 from nbflow.cells.inputs import Inputs
 from nbflow.cells.notebook import Notebook
@@ -42,6 +42,8 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
         saved = Saved(session.shell, options.name)
     if known := saved.notebook() if isinstance(saved, Saved) else saved:
         known.require_unique_names(options.name)
+        if not launch and inputs.split(source)[1] and frontend.in_batch(session.shell):
+            _require_parameters_first(known)
 
     ledger, found = _find_run(session, options, source)
     started = session.current = Pass(session, ledger, saved)
@@ -72,7 +74,7 @@ def begin(session: Session, options: Namespace, source: Source) -> Pass:
 
 def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Ledger, Inputs]:
     launch, namespace = session.launch, session.shell.user_ns
-    given = launch.params if launch else {}
+    given = _given(session, source)
     if launch and launch.run:
         ledger = Ledger.open(session.journal, launch.run)
     else:
@@ -85,6 +87,7 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
             keyed,
             new=bool(launch and launch.new),
             dry_run=options.dry_run or bool(launch and launch.dry_run),
+            home=session.shell.starting_dir,
             computed=found.computed,
         )
         ended = ledger.run.completed and not ledger.run.promoting
@@ -107,8 +110,14 @@ def _find_run(session: Session, options: Namespace, source: Source) -> tuple[Led
 def _rejoined(session: Session, source: Source, found: Inputs, run: Run) -> Inputs:
     if not (run.opened and run.opened.given.keys() - found.given.keys()):
         return found
-    given = session.launch.params if session.launch else {}
-    return inputs.resolve(source, session.shell.user_ns, given, run)
+    return inputs.resolve(source, session.shell.user_ns, _given(session, source), run)
+
+
+def _given(session: Session, source: Source) -> dict[str, Any]:
+    if session.launch:
+        return session.launch.params
+    declared = inputs.split(source)[0]  # papermill's other parameters are plain variables
+    return {name: value for name, value in session.parameters().items() if name in declared}
 
 
 def _key_inputs(options: Namespace, found: Inputs) -> dict[str, Any]:
@@ -131,4 +140,14 @@ def _require_same(run: Run, options: Namespace, found: Inputs) -> None:
         raise UsageError(
             f"Run {run.id} has another value of {quoted(other)}, which is part of its key. "
             "Leave out the value, or the run's id."
+        )
+
+
+def _require_parameters_first(known: Notebook) -> None:
+    """papermill puts its parameters below the tagged cell, after this one's effects."""
+    tagged = [cell.number for cell in known.cells if "parameters" in cell.tags]
+    if tagged and tagged[0] >= min(cell.number for cell in known.cells if cell.magic):
+        raise UsageError(
+            "The workflow cell has flow code, which would run before any parameters arrive. Tag "
+            'a cell above it "parameters", or move that code into a %%flow cell.'
         )

@@ -8,18 +8,37 @@ from pathlib import Path
 from nbflow.cells import notebook
 from nbflow.cells.launch import Launch
 from nbflow.cli import terminal
-from nbflow.control import driving
+from nbflow.control import ci, driving
 from nbflow.control.waiting import Vigil
 from nbflow.core.errors import UsageError
-from nbflow.engine import runs
+from nbflow.core.script import Script, script_of
+from nbflow.engine import documents, runs
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
+from nbflow.engine.rehearsal import rehearsal
 from nbflow.journal import Journal
 
 
 def advance(journal: Journal, args: Namespace) -> driving.Outcome:
+    if args.replay_only and (args.wait or args.retry or args.answer or args.answers):
+        raise UsageError("--replay-only changes nothing, so it cannot wait, retry or answer.")
     with closing(terminal.Progress()) as progress:
-        return (_run if args.command == "run" else _resume)(journal, args, progress)
+        outcome = (_run if args.command == "run" else _resume)(journal, args, progress)
+    ci.summarise(outcome.report)
+    if not (args.journal or args.replay_only) and (keep := ci.keep_the_journal(outcome.report)):
+        print(keep, file=sys.stderr)
+    return outcome
+
+
+def _script(args: Namespace) -> Script:
+    if args.replay_only:
+        return Script()
+    from_file = documents.answers_in(args.answers) if args.answers else Script()
+    return (
+        documents.answers_from_environment()
+        | from_file
+        | script_of({"approvals": dict(args.answer)})
+    )
 
 
 def _run(journal: Journal, args: Namespace, progress: terminal.Progress) -> driving.Outcome:
@@ -36,23 +55,26 @@ def _resume(journal: Journal, args: Namespace, progress: terminal.Progress) -> d
     if not (ledger.run.opened and ledger.run.opened.module):
         launch = _launch(journal, args, ledger.run.id)
         return driving.resume(ledger, launch, progress, args.kernel, args.out and Path(args.out))
-    if args.params or args.out or args.kernel:
+    if args.params or args.input or args.out or args.kernel:
         raise UsageError(
-            f"Run {ledger.run.id} is of a function: -p, --out and --kernel do not apply."
+            f"Run {ledger.run.id} is of a function: -p, --input, --out and --kernel do not apply."
         )
+    if args.replay_only:
+        ledger = Ledger.open(rehearsal(journal), ledger.run.id)
     vigil = Vigil(journal, progress) if args.wait else None
     with redirect_stdout(sys.stderr):  # stdout is for the report alone
-        return driving.resume_function(ledger, Options(dict(args.answer), args.retry), vigil)
+        return driving.resume_function(ledger, Options(_script(args), args.retry), vigil)
 
 
 def _launch(journal: Journal, args: Namespace, run: str | None) -> Launch:
     return Launch(
         journal=journal.location,
-        params=dict(args.params),
-        answers=dict(args.answer),
+        params=(documents.read(args.input) if args.input else {}) | dict(args.params),
+        answers=_script(args),
         run=run,
         new=getattr(args, "new", False),
         retry=args.retry,
         dry_run=getattr(args, "dry_run", False),
         wait=args.wait,
+        replay_only=args.replay_only,
     )

@@ -4,15 +4,18 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from nbflow.cli import terminal
-from nbflow.control import advice, commands, reports, upkeep
+from nbflow.control import advice, commands, inbox, reports, upkeep
 from nbflow.control.models import Model, Report
 from nbflow.core import identity
 from nbflow.core.words import printable, span, when
 from nbflow.journal import Journal, locate, open_journal
+
+_PAGE = 50
 
 
 def execute(args: Namespace) -> int:
@@ -64,24 +67,31 @@ def _worker(journal: Journal, args: Namespace) -> None:
 
 
 def _inbox(journal: Journal, args: Namespace) -> None:
+    wanted = inbox.Filter(workflow=args.workflow, priority=args.priority, tag=args.tag)
+    page = inbox.page(journal, wanted, limit=args.limit or (None if args.json else _PAGE))
     _list(
         args,
-        reports.inbox(journal),
+        page.items,
         f"Nothing is waiting in {journal.location}.",
         request=lambda wait: wait.id,
         name=lambda wait: wait.name,
         asked=lambda wait: when(wait.requested_at),
         expires=lambda wait: wait.deadline and when(wait.deadline),
-        title=lambda wait: wait.title,
+        title=lambda wait: f"[{wait.priority}] {wait.title}" if wait.priority else wait.title,
     )
+    if not args.json and (more := page.total - len(page.items)):
+        terminal.say(f"{more:,} more. Filter them, or raise --limit.")
 
 
 def _answer(journal: Journal, args: Namespace) -> None:
-    request = commands.answer(journal, args.request, args.command, args.comment)
+    request = commands.answer(
+        journal, args.request, args.command, args.comment, typed=dict(args.set)
+    )
     if args.json:
         terminal.emit(request.model_dump(exclude={"advice"}))
         return
-    terminal.say(f"{request.title}\nRequest {request.id} {request.outcome}.")
+    so_far = f"has {len(request.approved_by)} of the {request.quorum} approvals that it needs"
+    terminal.say(f"{request.title}\nRequest {request.id} {request.outcome or so_far}.")
     if request.state == "approved":
         terminal.advise([advice.command(journal, "Go on", "resume", request.run)])
 
@@ -193,6 +203,11 @@ def _verify(journal: Journal, args: Namespace) -> int:
     return 1 if damage else 0
 
 
+def _from(module: str, name: str) -> Callable[[Journal, Namespace], int | None]:
+    """A command whose module is imported only when it is used."""
+    return lambda *given: getattr(import_module(f"nbflow.cli.{module}"), name)(*given)
+
+
 _COMMANDS: dict[str, Callable[[Journal, Namespace], int | None]] = {
     "run": _advance,
     "resume": _advance,
@@ -214,4 +229,8 @@ _COMMANDS: dict[str, Callable[[Journal, Namespace], int | None]] = {
     "sql": _sql,
     "prune": _prune,
     "verify": _verify,
+    "export": _from("archives", "export"),
+    "import": _from("archives", "take_in"),
+    "serve": _from("serving", "serve"),
+    "token": _from("serving", "token"),
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from pathlib import Path
 from typing import Any, NoReturn
 
 from nbflow.core.errors import UsageError
@@ -54,6 +55,9 @@ def _advancing(add: Any) -> None:
     many: dict[str, Any] = {"action": "append", "default": []}
     add("-p", dest="params", metavar="NAME=VALUE", type=_pair, help="set an input", **many)
     add("--answer", metavar="NAME=approve|reject", type=_answer, help="script an answer", **many)
+    add("--input", metavar="FILE", type=Path, help="inputs in JSON, YAML or TOML")
+    add("--answers", metavar="FILE", type=Path, help="scripted answers and events")
+    add("--replay-only", action="store_true", help="fail if anything would execute")
     add("--retry", action="store_true", help="run failed steps again")
     add("--wait", action="store_true", help="stay until the run ends or needs attention")
     add("--out", metavar="NOTEBOOK", help="write the executed notebook here")
@@ -89,11 +93,15 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     add("notebooks", metavar="NOTEBOOK", nargs="+")
     command("plan", "draw a workflow, without running it")("notebook", metavar="NOTEBOOK")
 
-    command("inbox", "list the open requests")
+    add = command("inbox", "list the open requests, most urgent first")
+    for option in ("workflow", "priority", "tag"):
+        add(f"--{option}", help=f"only those of this {option}")
+    add("--limit", metavar="N", type=_count, help="default: 50, or all with --json")
     for action in ("approve", "reject"):
         add = command(action, f"{action} a request")
         add("request", metavar="REQUEST")
         add("--comment", default="")
+        add("--set", metavar="FIELD=VALUE", type=_pair, action="append", default=[])
 
     add = command("send", "deliver an event, or keep it for a later wait")
     add("event", metavar="EVENT")
@@ -121,4 +129,16 @@ def build(*, current_run: bool = False) -> argparse.ArgumentParser:
     add("runs", metavar="RUN", nargs="*")
     add("--older-than", metavar="D", type=seconds, default="30d", help="default: 30d")
     command("verify", "check the stored values")("runs", metavar="RUN", nargs="*")
+    add = command("export", "write a run, with all that it needs, as one archive", of_run=True)
+    add("--out", metavar="FILE", type=Path, help="default: RUN.nbflow")
+    command("import", "take in an exported run")("archive", metavar="FILE", type=Path)
+
+    add = command("serve", "serve the web inbox and the HTTP API")
+    add("--host", default="127.0.0.1")
+    add("--port", type=int, default=8421)
+    add("--worker", action="store_true", help="also resume the runs that are ready")
+    add = command("token", "add, list or revoke personal tokens for the web inbox")
+    add("action", choices=("add", "list", "revoke"))
+    add("name", metavar="NAME", nargs="?", help="a person, or a token's id to revoke")
+    add("--tenant")
     return parser

@@ -34,6 +34,11 @@ def _shortest(run: Run, effect: str) -> str:
     )
 
 
+def _required_fields(wait: Wait) -> list[str]:
+    required = [] if wait.answers else wait.requested.schema.get("required", [])
+    return [word for name in required for word in ("--set", f"{name}=VALUE")]
+
+
 def for_wait(journal: Journal, run: Run, wait: Wait) -> list[Advice]:
     asked = wait.requested
     if wait.state == "waiting" and asked.kind == "event":
@@ -46,7 +51,7 @@ def for_wait(journal: Journal, run: Run, wait: Wait) -> list[Advice]:
         return []
     if wait.state == "waiting":
         return [
-            command(journal, "Approve", "approve", wait.id),
+            command(journal, "Approve", "approve", wait.id, *_required_fields(wait)),
             command(journal, "Reject", "reject", wait.id),
         ]
     if wait.refused and run.status(driven=False) == "rejected":

@@ -1,16 +1,19 @@
 """Changing runs: answers and repairs."""
 
 import os
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from nbflow.control import reports
 from nbflow.control.models import Delivery, Report, Request
-from nbflow.core import actions, identity, names
+from nbflow.core import actions, answers, forms, identity, names
 from nbflow.core import events as ev
 from nbflow.core.errors import Refused, UsageError
-from nbflow.engine import clock, endings, mailbox, runs
+from nbflow.core.state import Run
+from nbflow.engine import clock, endings, mailbox, policy, runs
+from nbflow.engine.approvals import require_may_answer
 from nbflow.engine.ledger import Ledger, Plan
-from nbflow.journal import Journal
+from nbflow.journal import Journal, who
 from nbflow.journal.who import user
 
 
@@ -30,14 +33,33 @@ def look_up(journal: Journal, request: str) -> Request:
     return reports.request(journal, run, run.requests[request])
 
 
-def answer(journal: Journal, request: str, action: ev.Action, comment: str = "") -> Request:
+def answer(
+    journal: Journal,
+    request: str,
+    action: ev.Action,
+    comment: str = "",
+    payload: Mapping[str, Any] | None = None,
+    *,
+    typed: Mapping[str, str] | None = None,
+    validate: Callable[[dict[str, Any]], object] | None = None,
+) -> Request:
+    """`typed` are fields as text. A face that has the form's own model passes it as `validate`."""
     ledger = _of_request(journal, request)
-    ledger.commit(
-        lambda run, now: actions.answer(
-            run, ev.Answered(at=now, request=request, action=action, by=user(), comment=comment)
+    wait = answers.open_request(ledger.run, request)
+    require_may_answer(ledger, wait, user())
+    contents = {**(payload or {}), **forms.from_text(wait.requested.schema, typed or {})}
+
+    def plan(run: Run, now: float) -> list[ev.Answered]:
+        given = ev.Answered(
+            at=now, request=request, action=action, by=user(), comment=comment, payload=contents
         )
-    )
-    return reports.request(journal, ledger.run, ledger.run.requests[request])
+        events = answers.answer(run, given)
+        if validate and action == "approve":
+            validate(events[0].payload)
+        return events
+
+    ledger.commit(plan)
+    return reports.request(journal, ledger.run, wait)
 
 
 def redo(journal: Journal, run_id: str, name: str) -> Report:
@@ -50,6 +72,7 @@ def keep(journal: Journal, run_id: str, name: str) -> Report:
 
 def _repair(journal: Journal, run_id: str, name: str, plan: Plan) -> Report:
     ledger = Ledger.open(journal, run_id)
+    policy.require(ledger, user(), "repair", f"{ledger.run.created.workflow}/{names.name(name)}")
     running = (task for task in ledger.run.doubts.values() if task.state == "running")
     meant = any(name == task.id or name in names.aliases(task.id) for task in running)
     if meant and (holder := journal.holder(run_id)):
@@ -81,16 +104,18 @@ def send(
     message: str | None,
     tenant: str | None = None,
 ) -> Delivery:
-    topic = mailbox.topic_of(
-        identity.check_event_name(name), correlate, tenant or runs.default_tenant()
-    )
+    tenant = who.tenant() if who.is_confined() else tenant
+    topic = mailbox.topic_of(identity.check_event_name(name), correlate, tenant)
+    policy.require_outside(journal, None, tenant, "send", name)
     message = message or os.urandom(6).hex()
     return Delivery(id=message, requests=mailbox.send(journal, topic, message, data))
 
 
 def new_run(journal: Journal, run_id: str, *, reuse_before: str | None = None) -> Report:
     """A fresh run of the same key, which a workflow cell then joins. A fork reuses steps."""
-    run = Ledger.open(journal, run_id).run
+    ledger = Ledger.open(journal, run_id)
+    run = ledger.run
+    policy.require(ledger, user(), "start", run.created.workflow)
     created, *history = actions.fork(run, reuse_before, user(), clock.now())
     assert isinstance(created, ev.Created)
     return reports.report(runs.create(journal, created, fresh=True, history=history))

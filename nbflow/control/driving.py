@@ -15,7 +15,7 @@ from nbflow.control.models import Report
 from nbflow.control.waiting import Vigil
 from nbflow.core import actions
 from nbflow.core import events as ev
-from nbflow.core.errors import UsageError
+from nbflow.core.errors import Diverged, UsageError
 from nbflow.core.words import uncoloured
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
@@ -28,7 +28,14 @@ if TYPE_CHECKING:  # slow to import, and of no use to a function's pass
 
 _BY_STATUS = {"completed": 0, "rejected": 3, "cancelled": 3, "attention": 4, "waiting": 75}
 # A wait may be answered, or a question settled, between the stop and the report.
-_BY_ENDING = {"UsageError": 2, "Rejected": 3, "WaitCancelled": 3, "Attention": 4, "Suspended": 75}
+_BY_ENDING = {
+    "UsageError": 2,
+    "BadScript": 2,
+    "Rejected": 3,
+    "WaitCancelled": 3,
+    "Attention": 4,
+    "Suspended": 75,
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,12 @@ def run(job: "Job", listener: Listener) -> Outcome:
         assert ending
         return _outcome(Report(), ending)
     ledger = Ledger.open(journal, run_id)
-    if ending and ending.kind == "DeadKernel" and not ledger.run.stuck():
+    if (
+        ending
+        and ending.kind == "DeadKernel"
+        and not job.launch.replay_only
+        and not ledger.run.stuck()
+    ):
         failure = ev.Failure(ending.kind, ending.message)
         ledger.commit(lambda run, now: actions.fail(run, failure, now))
     return _outcome(reports.report(ledger), ending)
@@ -88,7 +100,9 @@ def _outcome(report: Report, ending: Ending | None) -> Outcome:
         return Outcome(report, code)
     by_status = ending.kind in ("Refused", "DeadKernel", "Interrupted")
     code = _BY_ENDING.get(ending.kind, code if by_status and code else 1)
-    if ending.kind != "Suspended" and (code == 2 or not report.error or _outside_steps(report)):
+    if ending.kind != "Suspended" and (
+        code == 2 or ending.kind == "Diverged" or not report.error or _outside_steps(report)
+    ):
         told = report.error if code != 2 and _outside_steps(report) else None
         error = f"Cell {ending.cell}: {told}" if told else _message(ending)
         report = report.model_copy(update={"error": error})
@@ -109,7 +123,10 @@ def _as_it_stands(ledger: Ledger, vigil: Vigil | None = None) -> Outcome:
 
 
 def resume_function(ledger: Ledger, options: Options, vigil: Vigil | None = None) -> Outcome:
-    functions.resume(ledger, options)
+    try:
+        functions.resume(ledger, options)
+    except Diverged as divergence:
+        return Outcome(reports.report(ledger).model_copy(update={"error": str(divergence)}), 1)
     while vigil and ledger.run.status(driven=False) in ("waiting", "idle"):
         if not vigil.until_ready(ledger.run.id):
             ledger.refresh()
@@ -140,7 +157,9 @@ def resume(
     """Goes on with a run's own notebook. If that cannot even open the run, the run says why."""
     from nbflow.runner.notebooks import Job
 
-    as_recorded = not (kernel or out or launch.params or launch.answers)  # or these may be at fault
+    as_recorded = not (
+        kernel or out or launch.params or launch.answers or launch.replay_only
+    )  # or these may be at fault
     try:
         source = source_of(ledger)
         _require_version(ledger, source)

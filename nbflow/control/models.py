@@ -30,6 +30,10 @@ class WaitInfo(Model):
 
 class InboxItem(WaitInfo):
     run: str
+    workflow: Annotated[str, _SHOWN]
+    priority: Annotated[str, _SHOWN]
+    classification: Annotated[str, _SHOWN]
+    tags: Annotated[list[str], _SHOWN]
     requested_at: Annotated[float, _SHOWN]
     deadline: Annotated[float | None, _SHOWN]
 
@@ -41,6 +45,13 @@ class Request(InboxItem):
     outcome: str  # who decided and when, or how else it ended
     comment: str
     problems: list[str]  # events that were set aside, or why a child has stopped
+    description: str
+    approvers: list[str]  # anyone, if it is empty
+    quorum: int
+    not_requester: bool
+    approved_by: list[str]
+    form: dict[str, Any]  # the JSON schema of the form, or of an event's data
+    payload: dict[str, Any]  # the form as it was first approved
     why: str  # what changed since it was last asked
     advice: list[Advice]
 

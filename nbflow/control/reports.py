@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from nbflow.control import advice
-from nbflow.control.models import Attempt, Effect, InboxItem, Report, Request, RunInfo, WaitInfo
+from nbflow.control.models import Attempt, Effect, Report, Request, RunInfo, WaitInfo
 from nbflow.core import actions, identity, names, rows
 from nbflow.core.errors import Refused, ValueUnavailable
 from nbflow.core.state import Run, Wait
 from nbflow.engine import clock
 from nbflow.engine.ledger import Ledger
-from nbflow.journal import Journal
+from nbflow.journal import Journal, who
 from nbflow.values.shown import Output, outputs_of
 
 
@@ -102,6 +102,11 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
         outcome="" if wait.state == "waiting" else actions.outcome(wait),
         comment=wait.answer.comment if wait.answer else "",
         why=wait.requested.why,
+        **msgspec.structs.asdict(wait.requested.terms),
+        workflow=run.created.workflow,
+        approved_by=wait.approvers,
+        form=wait.requested.schema,
+        payload=wait.answers[0].payload if wait.answers else {},
         advice=advice.for_wait(journal, run, wait),
     )
 
@@ -120,17 +125,11 @@ def evidence(journal: Journal, request_id: str) -> str:
     return "".join(o.text or f"{o.data.get('text/plain', '')}\n" for o in shown)
 
 
-def inbox(journal: Journal) -> list[InboxItem]:
-    now = clock.now()
-    return [
-        InboxItem.model_validate(msgspec.structs.asdict(row) | {"name": names.label(row.name)})
-        for row in journal.pending()
-        if not row.child and (row.deadline is None or row.deadline > now)
-    ]
-
-
 def runs(journal: Journal, workflow: str | None = None, limit: int | None = None) -> list[RunInfo]:
-    return [info(_current(journal, row)) for row in journal.runs(workflow=workflow, limit=limit)]
+    found = journal.runs(workflow=workflow, limit=None if who.is_confined() else limit)
+    return [
+        info(_current(journal, row)) for row in [r for r in found if who.sees(r.tenant)][:limit]
+    ]
 
 
 def _current(journal: Journal, row: rows.RunRow) -> rows.RunRow:
@@ -178,6 +177,8 @@ def log(journal: Journal, run_id: str) -> list[dict[str, Any]]:
 
 
 def sql(journal: Journal, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    if who.is_confined():
+        raise Refused("A query sees every tenant's runs, so it is only for the journal's owner.")
     now = clock.now()
     for run_id in {w.run for w in journal.pending() if w.deadline and w.deadline <= now}:
         Ledger.open(journal, run_id)  # which settles what is overdue

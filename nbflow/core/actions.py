@@ -10,15 +10,15 @@ from nbflow.core import files, names
 from nbflow.core.decide import Call, journaled_condition, subject
 from nbflow.core.errors import Refused, UsageError
 from nbflow.core.state import Run, Task, Wait
-from nbflow.core.words import quoted, when
+from nbflow.core.words import listed, quoted, when
 
-MAX_COMMENT = 10_000
-MAX_TITLE = 1000
 ENDED = ("completed", "rejected", "cancelled")
 
 
 def overdue(run: Run, now: float) -> list[ev.Event]:
     """Settles the deadlines that have passed. This comes before anything else is appended."""
+    if not run.deadlines or run.deadlines[0][0] > now:
+        return []
     timed = ((w.requested.deadline, w.id, w.requested.kind) for w in run.pending.values())
     due = sorted(each for each in timed if each[0] is not None and each[0] <= now)
     return [
@@ -60,15 +60,6 @@ def pause(run: Run, seen: int, now: float, *, clear: bool) -> list[ev.Event]:
     return events + ([ev.Paused(at=now, seen=seen)] if run.nudged or seen != run.seen else [])
 
 
-def script(run: Run, wait: Wait, action: ev.Action | None, by: str, now: float) -> list[ev.Event]:
-    """An answer that was decided beforehand. A dry run approves whatever is left."""
-    if action is None and run.created.dry_run:
-        action, by = "approve", "dry run"
-    if action is None or wait.state != "waiting":
-        return []
-    return answer(run, ev.Answered(at=now, request=wait.id, action=action, by=by, scripted=True))
-
-
 def note(run: Run, effect: str, kind: str, value: object, now: float) -> list[ev.Event]:
     """A reading, which takes no time and cannot fail."""
     require_live(run)
@@ -94,29 +85,12 @@ def outcome(wait: Wait) -> str:
     if wait.state == "void":
         return "is void: what it showed has changed, or it was asked again"
     if answer := wait.answer:
-        return f"was {wait.state} by {answer.by} on {when(answer.at)}"
+        people = listed(wait.approvers) if wait.state == "approved" else answer.by
+        return f"was {wait.state} by {people} on {when(answer.at)}"
     verb = {"timed_out": "expired", "skipped": "was skipped", "completed": "ended"}.get(
         wait.state, "was cancelled"
     )
     return f"{verb} on {when(wait.ended_at or 0)}"
-
-
-def answer(run: Run, answered: ev.Answered) -> list[ev.Event]:
-    wait = run.requests.get(answered.request)
-    if wait is None:
-        raise UsageError(
-            f'Run {run.id} has no request "{answered.request}". "nbflow inbox" lists the open ones.'
-        )
-    require_live(run)
-    if (kind := wait.requested.kind) != "approval":
-        raise Refused(f'Request {wait.id} is no approval: its kind is "{kind}".')
-    if wait.state != "waiting":
-        newer = run.waits[wait.name]
-        hint = f" The open request is {newer.id}." if newer.state == "waiting" else ""
-        raise Refused(f"Request {wait.id} {outcome(wait)}. Your answer was not recorded.{hint}")
-    if len(answered.comment) > MAX_COMMENT:
-        raise UsageError(f"The comment is over {MAX_COMMENT:,} characters. Shorten it.")
-    return [answered]
 
 
 def _meant(run: Run, name: str) -> list[str]:

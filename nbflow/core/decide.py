@@ -38,6 +38,7 @@ class Call(Struct, frozen=True):
     ignore: list[str] = []
     backoff: float = 0.25
     loops: str = ""
+    resource: str = ""  # what the policy is asked about, if not its name
 
     def renamed(self, effect: str) -> "Call":
         return replace(self, effect=effect)

@@ -16,7 +16,8 @@ class Decision:
     by: str
     at: datetime
     comment: str = ""
-    payload: Any = None
+    payload: Any = None  # the validated form
+    approvers: tuple[str, ...] = ()  # under a quorum, `by` is the last of them
 
     @property
     def approved(self) -> bool:
@@ -26,15 +27,17 @@ class Decision:
 def decision_of(wait: Wait) -> Decision | None:
     if answer := wait.answer:
         at = datetime.fromtimestamp(answer.at, UTC)
-        return Decision(answer.action, answer.by, at, answer.comment)
+        return Decision(
+            answer.action, answer.by, at, answer.comment, approvers=tuple(wait.approvers)
+        )
     return None
 
 
-def require_passed(run: Run, wait: Wait, how_to_answer: str = "") -> None:
+def require_passed(run: Run, wait: Wait) -> None:
     """Raises what the code at this wait gets, unless it may go on."""
     subject = f'{wait.requested.kind.capitalize()} "{wait.name}" of run {run.id}'
     if wait.state in ("waiting", "void"):
-        raise Suspended(f"{subject} is waiting, as request {wait.id}.{how_to_answer}")
+        raise Suspended(f"{subject} is waiting, as request {wait.id}.")
     if wait.state == "rejected":
         raise Rejected(f"{subject} {actions.outcome(wait)}.", decision_of(wait))
     if wait.refused:

@@ -35,8 +35,24 @@ class ContractError(NbflowError, TypeError):
     """An argument, input or result does not fit its annotation."""
 
 
-class PermissionDenied(NbflowError):
+class PermissionDenied(Refused):
     """The project's policy does not allow it."""
+
+
+class InvalidAnswer(UsageError):
+    """A form's contents were refused. `fields` says why for each; "" is the form as a whole."""
+
+    def __init__(self, fields: dict[str, str]) -> None:
+        self.fields = fields
+        lines = [f"{name}: {why}" if name else why for name, why in fields.items()]
+        self.summary = "; ".join(lines)
+        super().__init__(
+            "\n  ".join(["The answer was refused, and the request stays open.", *lines])
+        )
+
+
+class BadScript(UsageError):
+    """A scripted answer or event was refused. The run still waits."""
 
 
 class Failed(Exception):
@@ -69,6 +85,10 @@ class Suspended(BaseException):
 
 class Attention(Suspended):
     """The run waits for a person to choose between Run again and Keep."""
+
+
+class Diverged(Suspended):
+    """Under `--replay-only`, something would have executed."""
 
 
 class Rejected(Exception):

@@ -6,7 +6,7 @@ other change needs a new format version and a migration.
 
 from typing import Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 # What an effect depends on: a digest by label. A variable's label is its name.
 Fingerprint = dict[str, str]
@@ -50,6 +50,18 @@ class Files(Struct, frozen=True, omit_defaults=True):
     found: Versions = {}  # in the real folder, at the run's first look
     origin: Versions = {}  # stored copies of the real files that it replaced
     outdates: dict[str, list[str]] = {}  # later steps, with the files of theirs that it changed
+
+
+class Terms(Struct, frozen=True, omit_defaults=True):
+    """How an approval is described, and who has to give it."""
+
+    description: str = ""
+    priority: str = ""
+    classification: str = ""
+    tags: list[str] = []
+    approvers: list[str] = []  # anyone, if it is empty
+    quorum: int = 1
+    not_requester: bool = False
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -96,9 +108,9 @@ class Started(Event, frozen=True):
     retries: int = 0
     retry: int = 0  # how many of those retries are used, with this attempt
     code: str = ""
-    condition: Fingerprint = {}  # of an `--if` that was true
+    condition: Fingerprint | None = None  # of an `--if` that was true
     loops: str = ""  # the iteration of each loop around it
-    behind: list[str] = []  # the approvals that it stands behind
+    behind: tuple[str, ...] = ()  # the approvals that it stands behind
 
 
 class Settled(Event, frozen=True):
@@ -109,7 +121,7 @@ class Settled(Event, frozen=True):
     values: dict[str, str] = {}  # a digest for each variable that it left
     record: Raw = NOTHING  # what a replay needs; opaque to the core
     blobs: dict[str, list[str]] = {}  # the files that the record names, by variable
-    delta: dict[str, str] = {}  # what it changes in the run's state, as JSON
+    delta: dict[str, str] | None = None  # what it changes in the run's state, as JSON
     failure: Failure | None = None
     files: Files | None = None
 
@@ -157,11 +169,13 @@ class Requested(Event, frozen=True):
     title: str = ""
     deadline: float | None = None
     code: str = ""
+    terms: Terms = field(default_factory=Terms)
+    by: str = ""  # who was at the keyboard, if anyone
     gate: bool = False  # an approval cell, which holds the steps behind it
     loops: str = ""
     topic: str = ""  # an event's mailbox
     correlate: str | None = None
-    schema: dict[str, Any] = {}
+    schema: dict[str, Any] = {}  # of the form, or of the event's data
     child: str | None = None
     why: str = ""  # what changed, if this was asked before
     replaces: str | None = None  # the approval cell's earlier name
@@ -176,7 +190,23 @@ class Answered(Event, frozen=True):
     action: Action
     by: str
     comment: str = ""
+    payload: dict[str, Any] = {}
     scripted: bool = False
+
+
+class Denied(Event, frozen=True, tag="permission-denied"):
+    by: str
+    action: str
+    resource: str
+    reason: str
+
+
+class Notified(Event, frozen=True):
+    """People are being told of a request, or that has failed."""
+
+    request: str
+    occasion: Literal["new", "deadline"]
+    error: str = ""
 
 
 class Closed(Event, frozen=True):
@@ -294,6 +324,8 @@ AnyEvent = (
     | Claimed
     | Requested
     | Answered
+    | Denied
+    | Notified
     | Closed
     | Stopped
     | Cleared

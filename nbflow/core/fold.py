@@ -4,6 +4,7 @@ The fold never refuses an event: whoever appends has checked it against the stat
 conditional append ensures that the state was current.
 """
 
+import heapq
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -111,6 +112,8 @@ def _requested(run: Run, event: ev.Requested) -> None:
     wait = Wait(event)
     run.order.setdefault(event.effect, run.seq)
     run.waits[event.effect] = run.requests[event.request] = run.pending[event.request] = wait
+    if event.deadline is not None:
+        heapq.heappush(run.deadlines, (event.deadline, event.request))
     if event.gate:
         run.gates[event.effect] = wait
     _hold(run, event.blobs)
@@ -118,7 +121,9 @@ def _requested(run: Run, event: ev.Requested) -> None:
 
 def _answered(run: Run, event: ev.Answered) -> None:
     wait = run.requests[event.request]
-    wait.answer = event
+    wait.answers.append(event)
+    if not (wait.answer or run.created.dry_run):
+        return  # the quorum is not met yet
     run.end(wait, "approved" if event.action == "approve" else "rejected", event.at)
     _win(run, wait, event.at)
 
@@ -216,6 +221,8 @@ _TRANSITIONS: dict[type[ev.Event], Callable[[Run, Any], None]] = {
     ev.Requested: _requested,
     ev.Answered: _answered,
     ev.Closed: _closed,
+    ev.Notified: lambda run, event: run.requests[event.request].notices.append(event),
+    ev.Denied: lambda run, event: None,
     ev.Caught: _caught,
     ev.Dropped: _dropped,
     ev.Raced: _raced,

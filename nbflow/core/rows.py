@@ -66,6 +66,11 @@ class WaitRow(Struct, frozen=True):
     ended_at: Time | None
     topic: str
     child: str | None
+    workflow: str
+    tenant: str | None
+    priority: str
+    classification: str
+    tags: list[str]
 
 
 class DecisionRow(Struct, frozen=True):
@@ -76,6 +81,7 @@ class DecisionRow(Struct, frozen=True):
     decided_by: str
     decided_at: Time
     comment: str
+    payload: dict[str, Any]
     scripted: bool
     void: bool
 
@@ -180,12 +186,17 @@ def wait_row(run: Run, wait: Wait) -> WaitRow:
         ended_at=wait.ended_at,
         topic=asked.topic,
         child=asked.child,
+        workflow=run.created.workflow,
+        tenant=run.created.tenant,
+        priority=asked.terms.priority,
+        classification=asked.terms.classification,
+        tags=asked.terms.tags,
     )
 
 
 def decision_rows(run: Run) -> Iterator[DecisionRow]:
     for wait in run.requests.values():
-        if answer := wait.answer:
+        for answer in wait.answers:
             yield DecisionRow(
                 run=run.id,
                 request=wait.id,
@@ -194,6 +205,7 @@ def decision_rows(run: Run) -> Iterator[DecisionRow]:
                 decided_by=answer.by,
                 decided_at=answer.at,
                 comment=answer.comment,
+                payload=answer.payload,
                 scripted=answer.scripted,
                 void=wait.state == "void",
             )

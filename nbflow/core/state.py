@@ -1,6 +1,7 @@
 """What is known of a run. Only the fold writes these objects."""
 
 import hashlib
+import heapq
 from typing import Literal
 
 from msgspec import Struct, field
@@ -79,7 +80,8 @@ class Task(Struct, gc=False):
 class Wait(Struct):
     requested: ev.Requested
     state: WaitState = "waiting"
-    answer: ev.Answered | None = None
+    answers: list[ev.Answered] = []
+    notices: list[ev.Notified] = []
     closed: ev.Closed | None = None
     ended_at: float | None = None
 
@@ -90,6 +92,17 @@ class Wait(Struct):
     @property
     def name(self) -> str:
         return self.requested.effect
+
+    @property
+    def answer(self) -> ev.Answered | None:
+        """The one that decided it, if one has."""
+        last = self.answers[-1] if self.answers else None
+        met = len(self.answers) >= self.requested.terms.quorum or self.state == "approved"
+        return last if last and (met or last.action == "reject") else None
+
+    @property
+    def approvers(self) -> list[str]:
+        return [answer.by for answer in self.answers if answer.action == "approve"]
 
     @property
     def passed(self) -> bool:
@@ -112,6 +125,7 @@ class Run(Struct):
     gates: dict[str, Wait] = {}  # those of the waits that are approval cells
     requests: dict[str, Wait] = {}  # by request id, void ones too
     pending: dict[str, Wait] = {}  # those of the requests that are open
+    deadlines: list[tuple[float, str]] = []  # a heap, whose first request is pending
     ended: list[Wait] = []  # the others, as they ended
     seen: int = 0  # how many of those the last pass knew of when it suspended
     nudged: bool = False  # a repair or a headless pass has come since
@@ -203,6 +217,8 @@ class Run(Struct):
         if self.pending.pop(wait.id, None):
             wait.ended_at = at
             self.ended.append(wait)
+        while self.deadlines and self.deadlines[0][1] not in self.pending:
+            heapq.heappop(self.deadlines)
 
     def retire(self, at: float) -> None:
         for wait in list(self.pending.values()):

@@ -1,18 +1,19 @@
 """`approval`: waits for a person."""
 
 import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
-from nbflow.core import actions, gate, names
-from nbflow.core import events as ev
-from nbflow.core.decision import Decision, decision_of
-from nbflow.core.errors import UsageError
+from nbflow.core import answers, gate
+from nbflow.core.decision import Decision
+from nbflow.core.errors import BadScript, UsageError
 from nbflow.core.identity import check_name
 from nbflow.core.state import Run
 from nbflow.core.words import Duration, redacted, seconds
 from nbflow.effects.effect import Effect, by_position, identify
+from nbflow.engine.approvals import Form, asker, follow_script
 from nbflow.engine.context import flow_frame
 from nbflow.engine.handles import Handle
 from nbflow.engine.waits import WaitHandle
@@ -25,8 +26,15 @@ _RESULTS = "the result of an earlier step"
 
 
 class _Approval(WaitHandle[Decision]):
+    kind = "approval"
+    form: Form
+    ask: Callable[[bool], None]
+
     def finish(self) -> None:
-        self.settle(self.wait.ended_at or 0, decision_of(self.wait))
+        if self.form.problem(self.wait):
+            self.ask(True)
+            return self.update()
+        self.settle(self.wait.ended_at or 0, self.form.decision(self.wait))
 
 
 @Effect
@@ -37,10 +45,18 @@ def approval(
     evidence: Any = None,
     timeout: Duration | None = None,
     key: object = None,
+    form: Any = None,
+    approvers: Iterable[str] = (),
+    quorum: int = 1,
+    not_requester: bool = False,
+    description: str | None = None,
+    priority: str | None = None,
+    tags: Iterable[str] = (),
+    classification: str | None = None,
 ) -> Handle[Decision]:
     """Returns the decision if it approves. Raises `Rejected`, or `WaitCancelled` on expiry.
 
-    The request is bound to the title, the evidence, the timeout and the results that the flow
+    The request is bound to its title, evidence and options, and to the results that the flow
     code has taken so far. If one of them changes, it is asked anew.
     """
     frame = flow_frame("nbflow.approval")
@@ -48,29 +64,45 @@ def approval(
     handle = _Approval(flow, identify(frame, check_name(name, "approval"), key, by_position(frame)))
     if flow.keyed.setdefault(handle.effect, handle) is not handle:
         raise UsageError(f'"{handle.effect}" was asked twice. Give each approval a key of its own.')
-    title = redacted(str(title or name), flow.known.secrets)[: actions.MAX_TITLE]
-    parts = {"its title": title, "its evidence": evidence, "its timeout": length}
+    title = redacted(str(title or name), flow.known.secrets)[: answers.MAX_TEXT]
+    handle.form = Form(form)
+    terms = answers.terms(
+        description=description and redacted(description, flow.known.secrets),
+        priority=priority,
+        tags=tags,
+        classification=classification,
+        approvers=approvers,
+        quorum=quorum,
+        not_requester=not_requester,
+    )
+    options = [length, handle.form.schema, msgspec.to_builtins(terms)]
+    parts = {"its title": title, "its evidence": evidence, "its options": options}
     fingerprint = {k: digest(v) for k, v in parts.items()} | {_RESULTS: f"{frame.branch.results:x}"}
 
     def fields(run: Run, now: float) -> dict[str, Any]:
         outputs = shown.redacted(_as_outputs(evidence), flow.known.secrets)
         packed = shown.pack(outputs, frame.ledger.blobs)
+        earlier = run.waits.get(handle.effect)
         return {
             "title": title,
+            "terms": terms,
+            "schema": handle.form.schema,
+            "by": asker(frame.ledger),
             "deadline": None if length is None else now + length,
-            "why": gate.why_again(run.waits.get(handle.effect), fingerprint, {}),
+            "why": gate.why_again(earlier, fingerprint, {})
+            or (handle.form.problem(earlier) if earlier else ""),
             "loops": frame.branch.loops,
             "record": msgspec.Raw(msgspec.json.encode({"outputs": packed})),
             "blobs": {shown.OUTPUT: [packed]} if isinstance(packed, str) else {},
         }
 
-    handle.request(fingerprint, fields)
-    answers: dict[str, ev.Action] = dict(flow.options.answers)
-    scripted = answers.get(handle.effect) or answers.get(names.name(handle.effect))
-    if handle.wait.state == "waiting":
-        frame.ledger.commit(
-            lambda run, now: actions.script(run, handle.wait, scripted, flow.ledger.by, now)
-        )
+    handle.ask = lambda anew: handle.request(fingerprint, fields, anew=anew)
+    handle.ask(False)
+    try:
+        follow_script(frame.ledger, handle.wait, handle.form, flow.options.answers)
+    except BadScript as refusal:  # no fault of the flow code's, so it must not catch it
+        flow.fault(refusal)
+        raise
     handle.update()
     return handle
 

@@ -80,6 +80,8 @@ class _Launch:
 
 
 class Child(WaitHandle[Any]):
+    kind = "child"
+
     def __init__(
         self,
         frame: FlowFrame,
@@ -102,7 +104,7 @@ class Child(WaitHandle[Any]):
     def _launched(self, launch: Handle[str]) -> None:
         if launch.error is not None:
             return self.settle(launch.settled_at or 0, error=launch.error)
-        fields = {"kind": "child", "title": f"Run {launch.value}", "child": launch.value}
+        fields = {"title": f"Run {launch.value}", "child": launch.value}
         bound = {"run": launch.value, "inputs": digest(self.data)}
         self.request(bound, lambda run, now: fields | {"loops": self._loops})
         self.update()

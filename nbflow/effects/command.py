@@ -78,6 +78,7 @@ def command(
         effect,
         {ev.CODE: str(check)} | digests,
         kind="command",
+        resource=str(args[0]),
         pure=pure or dry_run,
         retries=retries,
         code=redacted(subprocess.list2cmdline(map(str, args)), secrets),

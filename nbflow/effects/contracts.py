@@ -32,7 +32,9 @@ class Kind:
         from pydantic import ValidationError
 
         try:
-            return self.adapter.validate_python((value,))[0]
+            valid = self.adapter.validate_python((value,))[0]
+            # pydantic checks an Iterable lazily, which would hide its items from the journal.
+            return list(valid) if type(valid).__name__ == "ValidatorIterator" else valid
         except ValidationError as error:
             raise ContractError(f"{self._what} is not valid:\n{problems(error, skip=1)}") from None
 

@@ -6,6 +6,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from nbflow.core import events as ev
+from nbflow.core import names
+from nbflow.core.errors import BadScript
 from nbflow.core.identity import check_event_name
 from nbflow.core.result import problems
 from nbflow.core.state import Run
@@ -20,6 +22,8 @@ from nbflow.engine.waits import WaitHandle
 
 
 class _Event(WaitHandle[Any]):
+    kind = "event"
+
     def __init__(self, flow: Flow, effect: str, schema: Any) -> None:
         super().__init__(flow, effect)
         self.adapter = None
@@ -41,7 +45,27 @@ class _Event(WaitHandle[Any]):
 
     def update(self) -> None:
         mailbox.collect(self.flow.ledger, self.wait, self.problem)
+        if self.wait.state == "waiting" and self.flow.options.answers.events:
+            self._follow_script()
         super().update()
+
+    def _follow_script(self) -> None:
+        """Not through the mailbox, where another run could take the event."""
+        ledger, wait = self.flow.ledger, self.wait
+        offered = self.flow.options.answers.events_for(
+            names.name(self.effect), wait.requested.correlate
+        )
+        taken = {each.closed.message for each in ledger.run.waits.values() if each.closed}
+        for message in [message for message in offered if message not in taken][:1]:
+            if problem := self.problem(data := json.dumps(offered[message])):
+                self.flow.fault(
+                    refusal := BadScript(f'Scripted event "{wait.requested.title}": {problem}')
+                )
+                raise refusal
+            closed = ev.Closed(
+                at=ledger.now(), request=wait.id, state="completed", data=data, message=message
+            )
+            ledger.add(closed)
 
     def finish(self) -> None:
         closed = self.wait.closed
@@ -86,7 +110,6 @@ def event(
 
     def fields(run: Run, now: float) -> dict[str, Any]:
         return {
-            "kind": "event",
             "title": name if correlate is None else f"{name} for {correlate}",
             "deadline": None if length is None else now + length,
             "topic": topic,

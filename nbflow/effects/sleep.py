@@ -23,7 +23,7 @@ def sleep(length: Duration | datetime) -> Handle[None]:
     def fields(run: Run, now: float) -> dict[str, Any]:
         deadline = now if run.created.dry_run else max(moment or now + span, now)
         title = f"Until {when(deadline)}"
-        return {"kind": "sleep", "title": title, "deadline": deadline, "loops": frame.branch.loops}
+        return {"title": title, "deadline": deadline, "loops": frame.branch.loops}
 
     handle.request({}, fields)
     handle.update()

@@ -71,6 +71,11 @@ class Step(Generic[P, T]):
         self._reads = FunctionReads(function, self._ignore)
         self.map: Mapper[T] = Mapper(self._name, self._submit, self._is_async)
 
+    def __get__(self, owner: object, kind: type | None = None) -> "Step[P, T]":
+        if owner is not None and next(iter(self._contract.signature.parameters), "") == "self":
+            raise UsageError(f'Step "{self._name}" cannot be a method. Make it a function.')
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Step, (self._function, self._options)
 

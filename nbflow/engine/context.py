@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from xxhash import xxh3_64_intdigest
 
 from nbflow.core import identity
-from nbflow.core.errors import PermissionDenied, UsageError
+from nbflow.core.errors import UsageError
 from nbflow.core.files import Stack
+from nbflow.core.policy import Ruling
 from nbflow.core.state import Task
 from nbflow.engine import policy
 from nbflow.engine.ledger import Ledger
@@ -210,17 +211,16 @@ class Context:
             raise UsageError("A step may put 1 MiB into the state. Return larger values instead.")
         self._frame().delta = merged
 
-    def check(self, action: str, resource: str | None = None) -> policy.Ruling:
-        """What the project's policy says, with its reason."""
-        return policy.rule(self._frame().ledger, action, resource)
+    def check(self, action: str, resource: str = "") -> Ruling:
+        """What the project's policy says of the run's principal, with its reason."""
+        return policy.rule(self._frame().ledger, self.principal, action, resource)
 
-    def can(self, action: str, resource: str | None = None) -> bool:
+    def can(self, action: str, resource: str = "") -> bool:
         return self.check(action, resource).allowed
 
-    def authorize(self, action: str, resource: str | None = None) -> None:
-        if not (ruling := self.check(action, resource)).allowed:
-            what = f"{action} {resource}" if resource else action
-            raise PermissionDenied(f"{self.principal} may not {what}: {ruling.reason}")
+    def authorize(self, action: str, resource: str = "") -> None:
+        """Raises `PermissionDenied`, and journals that, unless the policy allows it."""
+        policy.require(self._frame().ledger, self.principal, action, resource)
 
 
 context = Context()

@@ -7,6 +7,7 @@ from nbflow.core import events as ev
 from nbflow.core.decide import doubt
 from nbflow.core.errors import Attention
 from nbflow.core.state import Run
+from nbflow.engine import policy
 from nbflow.engine.context import Known
 from nbflow.engine.files import promotion
 from nbflow.engine.ledger import Ledger
@@ -32,6 +33,11 @@ def complete(
 
 
 def cancel(ledger: Ledger, name: str | None = None) -> None:
+    policy.require(ledger, ledger.by, "cancel", ledger.run.created.workflow)
+    _cancel(ledger, name)
+
+
+def _cancel(ledger: Ledger, name: str | None = None) -> None:
     ledger.commit(lambda run, now: actions.cancel(run, name, ledger.by, now))
     cancel_children(ledger)
 
@@ -42,4 +48,4 @@ def cancel_children(ledger: Ledger) -> None:
         if wait.requested.child and wait.state == "cancelled":
             child = Ledger.open(ledger.journal, wait.requested.child)
             if child.run.status(driven=False) != "completed":
-                cancel(child)
+                _cancel(child)

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from nbflow.core import actions, gate
+from nbflow.core import actions, gate, names
 from nbflow.core import events as ev
 from nbflow.core.calls import Calls
 from nbflow.core.decide import Call
 from nbflow.core.errors import Attention, Suspended, UsageError, WaitCancelled
+from nbflow.core.script import Script
 from nbflow.core.state import Run, Task
 from nbflow.core.words import quoted
 from nbflow.engine import clock
@@ -36,7 +37,7 @@ POLL = 0.05  # how often a blocked pass looks for answers and cancellation
 class Options:
     """What the person or program behind a pass has decided beforehand."""
 
-    answers: Mapping[str, ev.Action] = field(default_factory=dict)
+    answers: Script = field(default_factory=Script)
     retry: bool = False
     progress: bool = True
     short: float = SHORT
@@ -72,6 +73,8 @@ class Flow:
 
     def enter(self, cell: str, strays: Iterable[Task] = ()) -> None:
         """Begins a piece of flow code. Handles from earlier pieces of the pass stay usable."""
+        # The cell may have been executed before. Its old handles would fail with nobody to see it.
+        self.open = {r: each for r, each in self.open.items() if names.cell(each[0].effect) != cell}
         self.calls = Calls(self.ledger.run, cell, strays)
         self.keyed: dict[str, Handle[Any]] = {}
         self.halt: BaseException | None = None

@@ -3,16 +3,18 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from nbflow.core import actions
 from nbflow.core import events as ev
 from nbflow.core.errors import Conflict, JournalError, UsageError
 from nbflow.core.fold import apply, fold
+from nbflow.core.policy import Policy
 from nbflow.core.state import Run
 from nbflow.engine import clock
 from nbflow.journal.base import Journal
-from nbflow.journal.who import user
+from nbflow.journal.who import sees, user
 from nbflow.values.blobs import Blobs
 
 Plan = Callable[[Run, float], Sequence[ev.Event]]
@@ -44,13 +46,15 @@ class Ledger:
     def __init__(self, journal: Journal, run: Run) -> None:
         self.journal = journal
         self.run = run
+        self.policy: Policy | None = None  # looked up once for each pass or command
         self._mutex = threading.RLock()
         self._queue: deque[_Queued] = deque()
 
     @classmethod
     def open(cls, journal: Journal, run_id: str) -> "Ledger":
         events = journal.read(run_id)
-        if not events:
+        first = events[0] if events else None
+        if not isinstance(first, ev.Created) or (first.workflow and not sees(first.tenant)):
             raise UsageError(
                 f'There is no run "{run_id}" in {journal.location}. "nbflow runs" lists its runs, '
                 "and --journal names another journal."
@@ -58,6 +62,16 @@ class Ledger:
         ledger = cls(journal, fold(run_id, events))
         ledger.refresh()
         return ledger
+
+    @classmethod
+    def stream(cls, journal: Journal, name: str) -> "Ledger":
+        """A stream of events that belong to no run, such as a mailbox. It is made if need be."""
+        created = ev.Created(
+            at=clock.now(), workflow="", version="", key=name, key_inputs={}, nonce="", by=user()
+        )
+        with suppress(Conflict):
+            journal.append(name, 0, [created])
+        return cls.open(journal, name)
 
     @cached_property
     def blobs(self) -> Blobs:

@@ -9,12 +9,13 @@ from typing import Protocol
 
 from msgspec import Raw, Struct
 
-from nbflow.core import actions
+from nbflow.core import actions, names
 from nbflow.core import events as ev
 from nbflow.core.decide import Call
 from nbflow.core.errors import Failed, TimedOut, UsageError
 from nbflow.core.files import blobs_of
 from nbflow.core.state import Run
+from nbflow.engine import policy
 from nbflow.engine.context import Frame, current
 from nbflow.engine.drivers import Driver
 from nbflow.engine.failures import unwrap
@@ -97,12 +98,15 @@ def start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
                 retries=call.retries,
                 retry=retry,
                 code=call.code,
-                condition=call.condition,
+                condition=call.condition or None,
                 loops=call.loops,
-                behind=admit(run),
+                behind=tuple(admit(run)),
             )
         ]
 
+    if ledger.policy is None or ledger.policy.rules:
+        kind = "child" if call.kind == "launch" else call.kind
+        policy.require_effect(ledger, kind, call.resource or names.name(call.effect))
     ledger.share(plan, sync=not call.pure)
 
 
@@ -147,7 +151,7 @@ def _settled(
         values=left.values,
         record=left.record,
         blobs=left.blobs | blobs_of(files.wrote, files.origin) if files else left.blobs,
-        delta=frame.delta if ending == "completed" else {},
+        delta=frame.delta or None if ending == "completed" else None,
         failure=left.failure,
         files=files,
     )

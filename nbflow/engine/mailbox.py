@@ -7,14 +7,12 @@ A crash between the two is made good by the next attempt, which finds the claim.
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from nbflow.core import events as ev
-from nbflow.core import identity
-from nbflow.core.errors import Conflict, UsageError
+from nbflow.core import forms, identity
+from nbflow.core.errors import UsageError
 from nbflow.core.state import Run, Wait
-from nbflow.engine import clock
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
 from nbflow.journal.who import user
@@ -33,17 +31,12 @@ def send(journal: Journal, topic: str, message: str, data: Any) -> list[str]:
     problems = [by_schema(wait)(text) for _, wait in waits if wait.state == "waiting"]
     if problems and all(problems):
         raise UsageError(f"The event was refused, and its wait stays open: {problems[0]}.")
-    with suppress(Conflict):
-        created = ev.Created(
-            at=clock.now(), workflow="", version="", key=topic, key_inputs={}, nonce="", by=user()
-        )
-        journal.append(topic, 0, [created])
 
     def store(box: Run, now: float) -> list[ev.Event]:
         sent = ev.Sent(at=now, message=message, data=text, by=user())
         return [] if message in box.messages else [sent]
 
-    Ledger.open(journal, topic).commit(store)
+    Ledger.stream(journal, topic).commit(store)
     # Listed again: a wait that began meanwhile may have looked before the message was there.
     taken = []
     for row in (row for row in journal.pending() if row.topic == topic):
@@ -65,17 +58,8 @@ def _as_json(data: Any) -> str:
 
 def by_schema(wait: Wait) -> Check:
     """A sender has only the JSON schema. The flow checks again with the type itself."""
-
-    def check(text: str) -> str | None:
-        import fastjsonschema
-
-        try:
-            fastjsonschema.validate(wait.requested.schema, json.loads(text), use_formats=False)
-        except fastjsonschema.JsonSchemaValueException as error:
-            return str(error.message)
-        return None
-
-    return check if wait.requested.schema else lambda text: None
+    schema = wait.requested.schema
+    return lambda text: forms.problem_with(schema, json.loads(text)) if schema else None
 
 
 def collect(ledger: Ledger, wait: Wait, check: Check) -> bool:

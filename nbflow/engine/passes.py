@@ -6,7 +6,16 @@ from typing import Any
 
 from nbflow.core import actions
 from nbflow.core import events as ev
-from nbflow.core.errors import Attention, JournalError, Refused, Rejected, Suspended, WaitCancelled
+from nbflow.core.errors import (
+    Attention,
+    BadScript,
+    JournalError,
+    PermissionDenied,
+    Refused,
+    Rejected,
+    Suspended,
+    WaitCancelled,
+)
 from nbflow.core.state import Run
 from nbflow.engine.context import Branch, Frame, current
 from nbflow.engine.failures import describe, explain_await, unwrap
@@ -88,7 +97,12 @@ def _stop(flow: Flow, error: BaseException, run: Run, now: float) -> list[ev.Eve
         return actions.flag(run, flow.questions[0])
     if isinstance(error, Suspended):
         return actions.pause(run, flow.seen, now, clear=True)
-    if isinstance(error, Refused | JournalError) or not isinstance(error, Exception | SystemExit):
+    if isinstance(error, BadScript):
+        return actions.pause(run, flow.seen, now, clear=False)
+    denied = isinstance(error, PermissionDenied)
+    if (not denied and isinstance(error, Refused | JournalError)) or not isinstance(
+        error, Exception | SystemExit
+    ):
         return []
     effect = _culprit(flow, error)
     if isinstance(error, Rejected | WaitCancelled):

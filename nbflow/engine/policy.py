@@ -1,49 +1,58 @@
-"""The project's policy: a function that `[tool.nbflow] policy = "module:function"` names."""
+"""Asks the project's policy, and journals its denials."""
 
-import pkgutil
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 
-from nbflow.core.errors import UsageError
+from nbflow.core import events as ev
+from nbflow.core.errors import PermissionDenied
+from nbflow.core.policy import Policy, Ruling
 from nbflow.engine.ledger import Ledger
+from nbflow.engine.settings import settings
+from nbflow.journal import Journal, who
+
+DENIALS = "policy.denials"  # the stream for denials that concern no run yet
 
 
-@dataclass(frozen=True)
-class Ruling:
-    allowed: bool
-    reason: str = ""
-
-    def __bool__(self) -> bool:
-        return self.allowed
+def homes(journal: Journal, home: str | None) -> Iterator[str]:
+    """Where a project's settings may be: by the run's code, by the journal, or here."""
+    yield from filter(None, [home, str(journal.folder.parent)])
+    with suppress(OSError):
+        yield os.getcwd()
 
 
-def rule(ledger: Ledger, action: str, resource: str | None) -> Ruling:
-    """The function returns True to allow. Anything else denies, and text is the reason."""
-    opened, created = ledger.run.opened, ledger.run.created
-    policy = _policy(Path(opened.path).parent if opened and opened.path else Path.cwd())
-    if policy is None:
-        return Ruling(True)
-    said = policy(principal=created.by, tenant=created.tenant, action=action, resource=resource)
-    if said is True:
-        return Ruling(True)
-    return Ruling(False, said if isinstance(said, str) else "the project's policy denies it")
+def _find(journal: Journal, home: str | None) -> Policy:
+    found = (settings(start, Policy) for start in homes(journal, home))
+    return next(filter(None, found), Policy())
 
 
-@cache
-def _policy(start: Path) -> Callable[..., object] | None:
-    import tomllib
+def rule(ledger: Ledger, person: str, action: str, resource: str) -> Ruling:
+    run = ledger.run
+    if ledger.policy is None:
+        ledger.policy = _find(ledger.journal, run.opened.home if run.opened else None)
+    return ledger.policy.rule(person, run.created.tenant, action, resource)
 
-    files = (folder / "pyproject.toml" for folder in (start, *start.parents))
-    if (file := next(filter(Path.exists, files), None)) is None:
-        return None
-    try:
-        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        name = settings.get("tool", {}).get("nbflow", {}).get("policy")
-        if name and str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))
-        return pkgutil.resolve_name(name) if name else None
-    except (ValueError, ImportError, AttributeError) as error:
-        raise UsageError(f"The policy that {file} names cannot be loaded: {error}.") from None
+
+def require(ledger: Ledger, person: str, action: str, resource: str) -> None:
+    if not (ruling := rule(ledger, person, action, resource)):
+        deny(ledger, person, action, resource, ruling.reason)
+
+
+def require_effect(ledger: Ledger, kind: str, name: str) -> None:
+    """A run may use what its principal may."""
+    require(ledger, ledger.run.created.by, "use", f"{kind}:{name}")
+
+
+def require_outside(
+    journal: Journal, home: str | None, tenant: str | None, action: str, resource: str
+) -> None:
+    """For what is done before there is a run."""
+    if not (ruling := _find(journal, home).rule(who.user(), tenant, action, resource)):
+        deny(Ledger.stream(journal, DENIALS), who.user(), action, resource, ruling.reason)
+
+
+def deny(ledger: Ledger, person: str, action: str, resource: str, reason: str) -> None:
+    ledger.add(
+        ev.Denied(at=ledger.now(), by=person, action=action, resource=resource, reason=reason)
+    )
+    raise PermissionDenied(f"{person} may not {action} {resource}".strip() + f": {reason}.")

@@ -10,14 +10,11 @@ from nbflow.core import events as ev
 from nbflow.core import identity
 from nbflow.core.errors import Conflict
 from nbflow.core.fold import fold
-from nbflow.engine import clock
+from nbflow.engine import clock, policy
 from nbflow.engine.ledger import Ledger
+from nbflow.journal import who
 from nbflow.journal.base import Journal
 from nbflow.journal.who import user
-
-
-def default_tenant() -> str | None:
-    return os.environ.get("NBFLOW_TENANT") or None
 
 
 def join(
@@ -29,13 +26,15 @@ def join(
     new: bool = False,
     dry_run: bool = False,
     tenant: str | None = None,
+    home: str | None = None,
     computed: Collection[str] | None = None,
 ) -> Ledger:
     """Rejoins the key's newest run. Given the inputs that were `computed`, it looks for drift."""
-    tenant = tenant or default_tenant()
+    tenant = tenant or who.tenant()
     key = identity.run_key(workflow, version, key_inputs, tenant, dry_run)
     if not new and (newest := journal.runs(key=key, limit=1)):
         return survivor(Ledger.open(journal, newest[0].run))
+    policy.require_outside(journal, home, tenant, "start", workflow)
     created = ev.Created(
         at=clock.now(),
         workflow=workflow,

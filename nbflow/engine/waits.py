@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from nbflow.core import actions, identity
+from nbflow.core import actions, identity, names
 from nbflow.core import events as ev
 from nbflow.core.decision import require_passed
-from nbflow.core.errors import Rejected, WaitCancelled
+from nbflow.core.errors import PermissionDenied, Rejected, WaitCancelled
 from nbflow.core.state import Run, Wait
+from nbflow.engine import policy
 from nbflow.engine.handles import Handle
 
 T = TypeVar("T", covariant=True)
@@ -16,6 +17,7 @@ Fields = Callable[[Run, float], dict[str, Any]]  # of `Requested`, made only if 
 
 
 class WaitHandle(Handle[T]):
+    kind = "sleep"
     wait: Wait
 
     def request(self, fingerprint: ev.Fingerprint, fields: Fields, *, anew: bool = False) -> None:
@@ -31,6 +33,7 @@ class WaitHandle(Handle[T]):
             actions.require_live(run)
             request = identity.request_id(run, self.effect)
             known: dict[str, Any] = {
+                "kind": self.kind,
                 "effect": self.effect,
                 "request": request,
                 "fingerprint": fingerprint,
@@ -38,8 +41,16 @@ class WaitHandle(Handle[T]):
             return [ev.Requested(at=now, **known | fields(run, now))]
 
         if not stands(ledger.run):
+            self._require_allowed()
             ledger.commit(plan)
         self.wait = ledger.run.waits[self.effect]
+
+    def _require_allowed(self) -> None:
+        try:
+            policy.require_effect(self.flow.ledger, self.kind, names.name(self.effect))
+        except PermissionDenied as denial:
+            self.flow.fault(denial)
+            raise
 
     def update(self) -> None:
         """Settles the handle if the wait has ended, and else has the flow watch it."""

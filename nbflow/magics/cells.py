@@ -1,7 +1,9 @@
 """The magics. Each parses its line, lets `cells` do the work, and shows what came of it."""
 
 import shlex
+from argparse import Namespace
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import (
@@ -19,12 +21,11 @@ from nbflow.cells.body import Program
 from nbflow.cells.options import parse_line
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Step
-from nbflow.control import advice
 from nbflow.core import actions
 from nbflow.core.decision import require_passed
 from nbflow.core.errors import Attention, CellFailed, Rejected, Suspended, UsageError, WaitCancelled
 from nbflow.engine import clock, drivers
-from nbflow.magics import tracebacks
+from nbflow.magics import batch, tracebacks
 from nbflow.values.analysis.source import Source, awaits, parse
 from nbflow.widgets.screen import Screen
 
@@ -43,8 +44,12 @@ class CellMagics(Magics):
         shell = self.session.shell
 
         async def run() -> None:
-            with tracebacks.plainly(shell):
-                await cell(line, parse(text, shell))
+            try:
+                with tracebacks.plainly(shell):
+                    await cell(line, parse(text, shell))
+            except BaseException as stop:
+                batch.explain(self.session, stop)
+                raise
 
         return run() if awaits(text, shell) else drivers.finish(run())
 
@@ -56,16 +61,21 @@ class CellMagics(Magics):
         return self._drive(self._workflow, line, cell)
 
     async def _workflow(self, line: str, source: Source) -> None:
-        options, began = parse_line("workflow", line), clock.now()
+        options = parse_line("workflow", line)
         rest = inputs.split(source)[1]
         program = Program(self.session.shell, source, rest)
-        within = workflow.begin(self.session, options, source)
-        ledger = within.ledger
-        self._screen.banner(ledger, new=ledger.run.created.at >= began)
-        if cancelled := ledger.run.cancelled:
-            raise WaitCancelled(actions.cancellation(ledger.run, cancelled), reason="cancelled")
+        self.session.reopen = partial(self._open, options, source)
+        within = self._open(options, source)
         if rest:
             await self._run_flow(within, "", source, program)
+
+    def _open(self, options: Namespace, source: Source) -> Pass:
+        began, within = clock.now(), workflow.begin(self.session, options, source)
+        run = within.ledger.run
+        self._screen.banner(within.ledger, new=run.created.at >= began)
+        if run.cancelled:
+            raise WaitCancelled(actions.cancellation(run, run.cancelled), reason="cancelled")
+        return within
 
     @no_var_expand
     @cell_magic
@@ -80,7 +90,6 @@ class CellMagics(Magics):
 
     async def _run_flow(self, within: Pass, name: str, source: Source, program: Program) -> None:
         self.session.may_suspend(source)
-        within.drop_handles(name)
         try:
             with within.driving():
                 await flow.run(self.session, within, name, source, program)
@@ -129,9 +138,7 @@ class CellMagics(Magics):
         with within.driving():
             wait = await Approval(self.session, within, options, source).meet()
         self._screen.approval(within.ledger, wait)
-        # Other runners log only the exception, so it has to carry the commands too.
-        ways = advice.for_wait(within.ledger.journal, within.ledger.run, wait)
-        require_passed(within.ledger.run, wait, "".join(f"\n{w.label}: {w.command}" for w in ways))
+        require_passed(within.ledger.run, wait)
 
     @no_var_expand
     @cell_magic

@@ -9,12 +9,19 @@ from nbclient.exceptions import DeadKernelError
 
 from nbflow.cells.notebook import Notebook
 from nbflow.runner.progress import Ending, Listener
+from nbflow.values.shown import redacted_data
+
+_SECRETS = (
+    "__import__('IPython').display.JSON("
+    "list(get_ipython().magics_manager.registry['CellMagics'].session.secrets))"
+)
 
 
 class Client(NotebookClient):
     def __init__(self, notebook: Notebook, manager: Any, listener: Listener) -> None:
         node = nbformat.from_dict(notebook.blank())
         super().__init__(node, km=manager, timeout=None, record_timing=False, allow_errors=True)
+        self.secrets: set[str] | None = None  # gathered only if the notebook is to be saved
         self._listener = listener
         self._reply: dict[str, Any] = {}
         self.on_cell_executed = lambda execute_reply, **_: self._reply.update(execute_reply)
@@ -37,6 +44,8 @@ class Client(NotebookClient):
         except DeadKernelError:
             return Ending("DeadKernel", "The kernel died, perhaps out of memory.", index + 1)
         ending = _ending(self._reply["content"], index + 1)
+        if self.secrets is not None:
+            self.secrets.update(await self._kernels_secrets())
         expected = "raises-exception" in cell.metadata.get("tags", [])
         return None if ending and expected and not ending.ours else ending
 
@@ -47,7 +56,18 @@ class Client(NotebookClient):
         assert reply
         return _ending(reply["content"], None)
 
+    async def _kernels_secrets(self) -> list[str]:
+        assert self.kc
+        asked = self.kc.execute("", silent=True, user_expressions={"secrets": _SECRETS})
+        reply = await self.async_wait_for_reply(asked)
+        told = reply["content"].get("user_expressions", {}).get("secrets", {}) if reply else {}
+        found: list[str] = told.get("data", {}).get("application/json", [])
+        return found
+
     def save(self, path: Path) -> None:
+        for cell in self.nb.cells:
+            if "outputs" in cell:
+                cell.outputs = nbformat.from_dict(redacted_data(cell.outputs, self.secrets or ()))
         path.write_text(nbformat.v4.writes(self.nb) + "\n", encoding="utf-8")
 
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nbflow.core import actions
-from nbflow.core.errors import JournalError, Suspended, UsageError
+from nbflow.core.errors import BadScript, Diverged, JournalError, Suspended, UsageError
 from nbflow.core.words import quoted
 from nbflow.effects.definition import Definition
 from nbflow.engine.context import active
@@ -51,7 +51,7 @@ async def drive(
             return
         try:
             await definition.drive(ledger, inputs, options)
-        except JournalError:
+        except (JournalError, BadScript, Diverged):
             raise
         except Suspended:
             pass

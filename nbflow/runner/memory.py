@@ -10,6 +10,7 @@ import msgspec
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
 from nbflow.core.fold import fold
+from nbflow.core.policy import Policy
 from nbflow.engine.ledger import Ledger
 from nbflow.journal.layout import FORMAT
 from nbflow.values.blobs import Blobs, Buffer, checksum
@@ -50,6 +51,7 @@ class MemoryLedger(Ledger):
         super().__init__(journal, fold(checkpoint.run, checkpoint.events))
         self.checkpoint, self._now = checkpoint, float(now)
         self.blobs, self.by = _Blobs(checkpoint.blobs), "host"
+        self.policy = Policy()  # reading the project's would be I/O
 
     @classmethod
     def of(cls, text: str, now: float) -> "MemoryLedger":

@@ -63,7 +63,9 @@ def check(job: Job) -> None:
     approvals = [name for magic, name in outline if magic == "approval"]
     code = "".join(cell.text for cell in notebook.cells if cell.runs)
     in_flow = "approval" in code.replace("%%approval", "") or bool(dict(outline).get("flow"))
-    if not in_flow and (unknown := [name for name in job.launch.answers if name not in approvals]):
+    if not in_flow and (
+        unknown := [name for name in job.launch.answers.approvals if name not in approvals]
+    ):
         has = quoted(approvals) or "none"
         raise UsageError(
             f"There is no approval {quoted(unknown)} to answer. The notebook has {has}."
@@ -101,6 +103,7 @@ async def _drive(
         from nbflow.runner.client import Client
 
         client = Client(notebook, manager, listener)
+        client.secrets = set() if job.out else None
         try:
             await client.async_start_new_kernel_client()
         except RuntimeError as error:

@@ -6,7 +6,17 @@ from typing import Protocol
 from nbflow.cells.notebook import Cell
 
 # The exceptions by which nbflow itself ends a cell, as opposed to failures.
-_STOPS = ("Suspended", "Attention", "Rejected", "WaitCancelled", "Refused", "UsageError")
+_STOPS = (
+    "Suspended",
+    "Attention",
+    "Rejected",
+    "WaitCancelled",
+    "Refused",
+    "UsageError",
+    "BadScript",
+    "Diverged",
+    "PermissionDenied",
+)
 
 
 class Listener(Protocol):

@@ -57,14 +57,15 @@ def portable(bundle: dict[str, Any]) -> dict[str, Any]:
     return portable
 
 
-def redacted(outputs: list[Output], secrets: Collection[str]) -> list[Output]:
-    def clean(data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: clean(value) for key, value in data.items()}
-        if isinstance(data, list | tuple):
-            return list(map(clean, data))
-        return words.redacted(data, secrets) if isinstance(data, str) else data
+def redacted_data(data: Any, secrets: Collection[str]) -> Any:
+    if isinstance(data, dict):
+        return {key: redacted_data(value, secrets) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [redacted_data(item, secrets) for item in data]
+    return words.redacted(data, secrets) if isinstance(data, str) else data
 
+
+def redacted(outputs: list[Output], secrets: Collection[str]) -> list[Output]:
     for output in outputs:
-        output.text, output.data = clean(output.text), clean(output.data)
+        output.text, output.data = redacted_data([output.text, output.data], secrets)
     return outputs

@@ -297,9 +297,8 @@ def test_state_and_outputs_are_as_of_dispatch_and_merge_in_journal_order():
 
 
 def test_the_context_names_the_tenant_and_asks_the_policy(project):
-    (project.folder / "pyproject.toml").write_text('[tool.nbflow]\npolicy = "house_rules:decide"')
-    rule = "def decide(*, action, tenant, **_):\n    return action == 'read' or f'not in {tenant}'"
-    (project.folder / "house_rules.py").write_text(rule)
+    rule = '[[tool.nbflow.rules]]\nactions = ["pay"]\ntenants = ["emea"]\nallow = []'
+    (project.folder / "pyproject.toml").write_text(rule)
 
     @nbflow.workflow
     def flow():
@@ -307,7 +306,7 @@ def test_the_context_names_the_tenant_and_asks_the_policy(project):
         nbflow.context.authorize("pay", "acme")
 
     run = flow.options(tenant="emea").start()
-    assert "may not pay acme: not in emea" in run.error
+    assert "may not pay acme: rule 1" in run.error
     assert run.id != flow.start().id
 
 

@@ -17,6 +17,7 @@ from typing import Any, Self
 
 import xxhash
 
+from nbflow.engine.files.paths import RunPath
 from nbflow.values.analysis.source import Source
 from nbflow.values.fingerprints.origin import is_library_file
 from nbflow.values.fingerprints.syntax import text_digest
@@ -75,7 +76,9 @@ class Opened:
     def _held(self, names: Iterable[str]) -> Iterator[str]:
         for value in map(self._namespace.get, sorted(names)):
             items: Any = value if type(value) in (list, tuple) else [value]
-            yield from (str(v) for v in items[:MOST_FILES] if issubclass(type(v), str | PurePath))
+            paths = (v for v in items[:MOST_FILES] if issubclass(type(v), str | PurePath))
+            # The run's own files are tracked apart, and spelling one out would copy it in.
+            yield from (str(path) for path in paths if not isinstance(path, RunPath))
 
 
 def changed(stamps: Mapping[str, str]) -> list[str]:

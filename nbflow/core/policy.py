@@ -1,0 +1,60 @@
+"""The project's policy, as `[tool.nbflow]` states it. It is data, so asking it runs no user code.
+
+What no rule is about is allowed. Of the rules that are about it, a `deny` wins, and every `allow`
+list must name the person.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+
+@dataclass(frozen=True)
+class Ruling:
+    allowed: bool
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+def _matches(text: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(text.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    actions: list[str]
+    resources: list[str] = []
+    tenants: list[str] = []
+    allow: list[str] | None = None
+    deny: list[str] = []
+
+    def is_about(self, action: str, resource: str, tenant: str | None) -> bool:
+        return (
+            _matches(action, self.actions)
+            and _matches(resource, self.resources or ["*"])
+            and _matches(tenant or "", self.tenants or ["*"])
+        )
+
+
+class Policy(Struct, frozen=True):
+    groups: dict[str, list[str]] = {}
+    rules: list[Rule] = []
+
+    def rule(self, person: str, tenant: str | None, action: str, resource: str) -> Ruling:
+        for number, rule in enumerate(self.rules, 1):
+            if not rule.is_about(action, resource, tenant):
+                continue
+            if self._names(rule.deny, person):
+                return Ruling(False, f"rule {number} of the project's policy denies it")
+            if rule.allow is not None and not self._names(rule.allow, person):
+                others = ", ".join(rule.allow) or "nobody"
+                return Ruling(False, f"rule {number} of the project's policy allows only {others}")
+        return Ruling(True)
+
+    def _names(self, entries: list[str], person: str) -> bool:
+        return _matches(
+            person, (name for each in entries for name in self.groups.get(each, [each]))
+        )
