@@ -269,3 +269,16 @@ def test_text_made_from_a_secret_stays_out_of_the_journal(project, monkeypatch):
     assert project.run([SETUP, plain, WORKFLOW, step, "raise ConnectionError(url)"]).code == 1
     assert "ConnectionError: ?key=****" in project.json("status", project.run_id)["error"]
     assert b"tok-" not in journal_bytes(project)
+
+
+def test_a_change_to_an_object_that_the_step_took_out_of_its_holder_replays(project):
+    cells = [
+        SETUP,
+        "first = []\nqueues = {'a': first}",
+        WORKFLOW,
+        "%%step take\nqueues.pop('a').append(1)",
+    ]
+    for _ in range(2):
+        kernel = project.restart()
+        kernel.ok(*cells)
+        assert kernel.value("[first, queues]") == [[1], {}]

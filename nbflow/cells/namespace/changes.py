@@ -51,6 +51,7 @@ class _Comparison:
 
     def record(self, blobs: Blobs) -> Changes:
         self._find_mutations()
+        self._find_detached()
         self._find_figures()
         self._find_other_names()
         self._find_bindings()
@@ -85,9 +86,24 @@ class _Comparison:
             self.changes.classes.append(name)
             self.saver.add(name, members(value, self.snapshot.namespace), [], met)
 
+    def _find_detached(self) -> None:
+        """After `d.pop("a").append(1)`, only another name for that list can carry the change."""
+        snapshot = self.snapshot
+        held = {id(part) for name in self.changed for part in snapshot.parts[name]}
+        unread = self.kept.keys() - snapshot.parts.keys() - set(snapshot.reads.ignored)
+        if others := [name for name in sorted(unread) if id(self.kept[name]) in held]:
+            still = {id(part) for name in self.changed for part in parts(self.before[name])}
+            for name in others:
+                if id(value := self.kept[name]) not in still:
+                    still.add(id(value))  # its further names are found below
+                    met: list[object] = []
+                    self._mutated(name, digest(value, met), parts(value), met)
+
     def _find_figures(self) -> None:
         """A figure is restored as a new one, so every name for a part of it has to go along."""
-        figures = set().union(*(unwatched.figures(self.snapshot.parts[n]) for n in self.changed))
+        figures = set().union(
+            *(unwatched.figures(self.snapshot.parts.get(n, [])) for n in self.changed)
+        )
         for name, value in self.kept.items() if figures else ():
             skipped = name in self.changed or name in self.snapshot.reads.ignored
             if not skipped and unwatched.shows(value, figures):

@@ -71,10 +71,13 @@ class _Scope(FlowVisitor):
             uses.imported_paths.update(f"{module}.{path}" for module in uses.aliases.get("*", ()))
             uses.paths[path] = frozenset(self.bound).intersection(uses.paths.get(path, self.bound))
         if name in uses.deferred and name not in self._calling and not self.is_class:
+            # Nothing is bound during one call, so each helper below it is followed only once.
+            outermost = not self._calling
             self._calling.add(name)
             for inner in uses.deferred[name]:
                 self._run(inner)
-            self._calling.remove(name)
+            if outermost:
+                self._calling.clear()
 
     def _run(self, inner: Uses) -> None:
         """Take on what an inner scope uses."""
