@@ -4,8 +4,14 @@ import pytest
 from harness import Project
 
 # The machine's own journal, history and start-up files must play no part.
-os.environ.pop("NBFLOW_JOURNAL", None)
-os.environ.pop("JPY_SESSION_NAME", None)
+for name in (
+    "NBFLOW_JOURNAL",
+    "NBFLOW_ANSWERS",
+    "NBFLOW_TENANT",
+    "JPY_SESSION_NAME",
+    "GITHUB_STEP_SUMMARY",
+):
+    os.environ.pop(name, None)
 
 
 @pytest.fixture

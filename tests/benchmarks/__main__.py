@@ -5,7 +5,18 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-NAMES = ["notebooks", "journal", "values", "flows"]
+NAMES = [
+    "notebooks",
+    "journal",
+    "values",
+    "flows",
+    "checking",
+    "plugin",
+    "archives",
+    "screens",
+    "web",
+    "models",
+]
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}\n", flush=True)
