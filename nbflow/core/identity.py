@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 import uuid
 from collections.abc import Collection
 from typing import Any
@@ -23,7 +24,9 @@ def check_name(name: str, what: str) -> str:
 
 
 def _hash(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    # An accent that macOS stores as a character of its own must not make another run.
+    text = unicodedata.normalize("NFC", json.dumps(parts, sort_keys=True, ensure_ascii=False))
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def check_event_name(name: str) -> str:

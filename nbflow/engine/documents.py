@@ -75,7 +75,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def _table(data: Any) -> dict[str, Any]:
-    if not isinstance(data, dict):
+    if not (data and isinstance(data, dict)):  # a failed export must not pass for the defaults
         raise ValueError("it must hold a table of names and values")
     level: list[Any] = [data]
     for _ in range(MAX_DEPTH):

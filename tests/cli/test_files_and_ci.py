@@ -32,7 +32,7 @@ BAD = {
     "tabs.yaml": (b"a:\n\tb: 1", "line 2"),
     "code.yaml": (b"a: !!python/name:os.system", "constructor"),
     "list.json": (b"[1]", "table of names"),
-    "empty.yaml": (b"", "table of names"),
+    "empty.toml": (b"", "table of names"),
     "nan.json": (b'{"a": NaN}', "not JSON compliant"),
     "latin.toml": (b'a = "caf\xe9"', "UTF-8"),
     "deep.json": (b'{"a":' + b"[" * 100_000, "nested deeper"),

@@ -364,3 +364,8 @@ def test_a_dry_run_touches_nothing_and_waits_for_nobody(journal):
     assert (dry.result, ran, journal.inbox()) == (["load", 2, "aware"], ["load", "aware"], [])
     assert [e.state for e in dry.effects].count("skipped") == 3
     assert flow.start().status == "waiting"
+
+
+def test_an_accent_in_another_encoding_is_the_same_run():
+    flow = nbflow.workflow(lambda name: None, name="flow")
+    assert flow.start("caf\u00e9").id == flow.start("cafe\u0301").id
