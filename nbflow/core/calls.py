@@ -14,6 +14,7 @@ class Calls:
     def __init__(self, run: Run, cell: str, strays: Iterable[Task] = ()) -> None:
         """`strays` are tasks of other cells that have left the notebook."""
         self._run, self._prefix = run, f"{cell}/" if cell else ""
+        self.cell = cell
         self._counts: dict[str, int] = {}
         self._known: set[str] = set()  # groups that have touched the world before
         # Recorded, and not met again yet: by group, and by whether they have a key.
@@ -68,6 +69,13 @@ class Calls:
         if group != names.group(call.effect):
             text = f'is new, while "{group}" has not been met. It may be that step renamed.'
             return stop(self._run, call, now, "renamed", text, others=others)
+        if call.kind == "model":
+            text = (
+                f'is a new request to a model, while {len(others)} recorded, such as "{first.id}", '
+                "went unmet. Its prompt, model or options may have changed, and sending it costs "
+                "again."
+            )
+            return stop(self._run, call, now, "arguments", text, others=others)
         text = (
             f'is a new call, while {len(others)} recorded, such as "{first.id}", went unmet. It '
             "may be that call with other arguments. Arguments must be the same on every pass "

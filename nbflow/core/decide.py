@@ -7,6 +7,8 @@
     failed                    run           run if it declares retries, else ask
     outcome unknown           run           run if a retry is left, else ask
 
+A model's answer is paid for even if it is useless, so those retries do not start afresh.
+
 A person's Redo allows one more attempt whatever the table says. Decisions are made under the
 run's lock, so an attempt that the journal shows as open has lost its process.
 """
@@ -68,6 +70,9 @@ def decide(run: Run, call: Call, now: float) -> Verdict:
     if task.state == "completed":
         return compare(run, task, call, now)
     if task.state in ("failed", "cancelled"):
+        if _paid_in_vain(task, call):
+            used = task.last.started.retry
+            return Execute(used + 1) if used < call.retries else failed(run, call, now)
         if call.pure or call.retries:
             return Execute(why="it failed before")
         return failed(run, call, now)
@@ -75,6 +80,12 @@ def decide(run: Run, call: Call, now: float) -> Verdict:
     if call.pure or used < call.retries:
         return Execute(0 if call.pure else used + 1, "its last attempt did not finish")
     return unknown(run, call, now)
+
+
+def _paid_in_vain(task: Task, call: Call) -> bool:
+    settled = task.last.settled
+    same = call.kind == "model" and task.fingerprint == call.fingerprint
+    return bool(same and settled and any(each.model for each in settled.exchanges or ()))
 
 
 def compare(run: Run, task: Task, call: Call, now: float) -> Verdict:

@@ -52,6 +52,15 @@ class Files(Struct, frozen=True, omit_defaults=True):
     outdates: dict[str, list[str]] = {}  # later steps, with the files of theirs that it changed
 
 
+class Exchange(Struct, frozen=True, omit_defaults=True):
+    """One request to a model, or one call of a tool or coding agent, as people read it."""
+
+    lines: list[tuple[str, str]] = []  # a role and its text
+    model: str = ""  # only if one answered, and so was paid
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
 class Terms(Struct, frozen=True, omit_defaults=True):
     """How an approval is described, and who has to give it."""
 
@@ -124,6 +133,7 @@ class Settled(Event, frozen=True):
     delta: dict[str, str] | None = None  # what it changes in the run's state, as JSON
     failure: Failure | None = None
     files: Files | None = None
+    exchanges: list[Exchange] | None = None
 
 
 class Caught(Event, frozen=True):

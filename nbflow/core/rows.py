@@ -52,6 +52,9 @@ class AttemptRow(Struct, frozen=True):
     error_type: str | None
     error_message: str | None
     traceback: str | None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 class WaitRow(Struct, frozen=True):
@@ -159,6 +162,9 @@ def attempt_rows(run: Run) -> Iterator[AttemptRow]:
             settled = attempt.settled
             failure = settled.failure if settled else None
             unsettled = "running" if attempt is task.last and task.state == "running" else "unknown"
+            paid = (
+                [e for e in settled.exchanges if e.model] if settled and settled.exchanges else ()
+            )
             yield AttemptRow(
                 run=run.id,
                 name=task.id,
@@ -169,6 +175,9 @@ def attempt_rows(run: Run) -> Iterator[AttemptRow]:
                 error_type=failure.type if failure else None,
                 error_message=failure.message if failure else None,
                 traceback=failure.traceback if failure else None,
+                model=", ".join(sorted({each.model for each in paid})) if paid else None,
+                input_tokens=sum(each.input_tokens for each in paid) if paid else None,
+                output_tokens=sum(each.output_tokens for each in paid) if paid else None,
             )
 
 

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from nbflow.core import identity
 from nbflow.core.errors import UsageError
+from nbflow.core.events import Exchange
 from nbflow.core.files import Stack
 from nbflow.core.policy import Ruling
 from nbflow.core.state import Task
@@ -86,6 +87,7 @@ class Frame:
     known: Known | None = None  # a step's, as of its dispatch
     stop: Callable[[], bool] | None = None
     delta: dict[str, str] = field(default_factory=dict)
+    exchanges: list[Exchange] | None = None  # with models, by this attempt
     saw_cancellation: bool = False
     use: "Use | None" = None  # of the run's files, by this attempt
     alone: bool = False  # a step cell: nothing else writes while it runs

@@ -57,7 +57,7 @@ async def perform(
     while True:
         body.prepare()
         start(ledger, call, admit, retry)
-        frame.task, frame.delta = ledger.run.tasks[call.effect], {}
+        frame.task, frame.delta, frame.exchanges = ledger.run.tasks[call.effect], {}, None
         error = await _attempt(frame, call, body, driver)
         files = None
         if frame.use or call.effect in ledger.run.files.steps:
@@ -154,6 +154,7 @@ def _settled(
         delta=frame.delta or None if ending == "completed" else None,
         failure=left.failure,
         files=files,
+        exchanges=frame.exchanges and frame.exchanges[:],  # a stray thread may add to it
     )
 
 

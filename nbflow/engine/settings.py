@@ -11,7 +11,7 @@ from nbflow.core.words import quoted
 
 T = TypeVar("T")
 
-_KNOWN = ("groups", "rules", "notify", "web")
+_KNOWN = ("groups", "rules", "notify", "web", "ai")
 
 
 def settings(start: str, kind: type[T]) -> T | None:
