@@ -14,18 +14,20 @@ from nbflow.journal import codec, database, disk, history, layout, schema
 from nbflow.journal.listing import Listing
 from nbflow.journal.move import is_current, move
 from nbflow.journal.mover import Mover
+from nbflow.journal.places import Places
 from nbflow.journal.query import Result, ask
 from nbflow.journal.runlocks import RunLocks
 from nbflow.journal.snapshot import Head
 from nbflow.journal.tail import Tail
 
-_RUN_ID = re.compile(r"[\w.-]+")
+_RUN_ID = re.compile(r"(?!\.+$)[\w.-]+")
 
 
 class LocalJournal:
     def __init__(self, folder: Path) -> None:
         self.folder, self.location = folder, str(folder)
         self._database = folder / layout.DATABASE
+        self._places = Places(folder)
         self._runs = Listing(folder, "run_rows", list[RunRow], lambda run: [run_row(run)])
         self._waits = Listing(folder, "open_waits", list[WaitRow], _open_waits)
         self._bare: tuple[object, dict[str, Head]] = (None, {})
@@ -52,7 +54,8 @@ class LocalJournal:
             return []
         recent = codec.decode(run, snapshot.lines(run, after))
         upto = head.seq - len(recent)
-        return recent if upto == after else self._read_stored(run, after, upto) + recent
+        older = [] if upto == after else self._read_stored(run, after, upto)
+        return self._places.found(older + recent)
 
     def append(
         self,
@@ -67,7 +70,8 @@ class LocalJournal:
             raise UsageError(f"A run's id has only letters, digits and _ . -, unlike {run!r}.")
         if not expected and events and not isinstance(events[0], Created):
             raise UsageError(f"Run {run} must begin with its creation.")
-        grown = self._tail.append(run, expected, codec.encode(run, events), sync, facts)
+        lines = codec.encode(run, self._places.stored(events))
+        grown = self._tail.append(run, expected, lines, sync, facts)
         self._mover.wrote(grown)
 
     def runs(

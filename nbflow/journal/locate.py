@@ -14,7 +14,7 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 def locate(explicit: str | None, start: Path) -> str:
     """The named journal, else NBFLOW_JOURNAL's, else that of the project around `start`."""
     named = explicit or os.environ.get("NBFLOW_JOURNAL")
-    return str(folder_of(named or os.path.join(_project_root(start), DEFAULT)))
+    return str(folder_of(named or os.path.join(marked_root(start) or start, DEFAULT)))
 
 
 def folder_of(location: str) -> Path:
@@ -33,9 +33,10 @@ def folder_of(location: str) -> Path:
     return path
 
 
-def _project_root(start: Path) -> str:
-    first = folder = os.path.abspath(os.path.expanduser(start))
+def marked_root(start: Path) -> Path | None:
+    """The nearest folder at or above `start` that is marked as a project."""
+    folder = os.path.abspath(os.path.expanduser(start))
     while not any(os.access(os.path.join(folder, mark), os.F_OK) for mark in _ROOT_MARKS):
         if folder == (folder := os.path.dirname(folder)):
-            return first
-    return folder
+            return None
+    return Path(folder)

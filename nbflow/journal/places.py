@@ -1,0 +1,44 @@
+"""A project's own journal stores paths relative to the project, so that the two can move."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nbflow.core.events import Event, Opened
+from nbflow.journal.layout import DEFAULT
+
+
+def moved(opened: Opened, move: Callable[[str], str]) -> Opened:
+    path, folder, home = (p and move(p) for p in (opened.path, opened.folder, opened.home))
+    return replace(opened, path=path, folder=folder, home=home)
+
+
+def relative(path: str, project: Path) -> str | None:
+    """With forward slashes. None if the path is outside the project."""
+    inside = Path(os.path.normpath(path)).is_relative_to(project)
+    return Path(os.path.relpath(path, project)).as_posix() if inside else None
+
+
+def absolute(path: str, project: Path) -> str:
+    return path if os.path.isabs(path) else os.path.normpath(project / path)
+
+
+class Places:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def stored(self, events: Sequence[Event]) -> Sequence[Event]:
+        return [moved(e, self._shorten) if type(e) is Opened else e for e in events]
+
+    def found(self, events: list[Event]) -> list[Event]:
+        return [moved(e, self._lengthen) if type(e) is Opened else e for e in events]
+
+    def _shorten(self, path: str) -> str:
+        # Behind a link, the journal can also be opened where it has another parent.
+        own = self._folder.name == DEFAULT and not self._folder.is_symlink()
+        return (own and relative(path, self._folder.parent)) or path
+
+    def _lengthen(self, path: str) -> str:
+        return absolute(path, self._folder.parent)
