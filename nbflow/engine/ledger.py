@@ -64,10 +64,17 @@ class Ledger:
         return ledger
 
     @classmethod
-    def stream(cls, journal: Journal, name: str) -> "Ledger":
+    def stream(cls, journal: Journal, name: str, tenant: str | None = None) -> "Ledger":
         """A stream of events that belong to no run, such as a mailbox. It is made if need be."""
         created = ev.Created(
-            at=clock.now(), workflow="", version="", key=name, key_inputs={}, nonce="", by=user()
+            at=clock.now(),
+            workflow="",
+            version="",
+            key=name,
+            key_inputs={},
+            nonce="",
+            by=user(),
+            tenant=tenant,
         )
         with suppress(Conflict):
             journal.append(name, 0, [created])

@@ -14,15 +14,16 @@ from nbflow.core import forms, identity
 from nbflow.core.errors import UsageError
 from nbflow.core.state import Run, Wait
 from nbflow.engine.ledger import Ledger
-from nbflow.journal import Journal
-from nbflow.journal.who import user
+from nbflow.journal import Journal, who
 
 MAX_DATA = 1 << 20
 
 Check = Callable[[str], str | None]  # takes JSON, and says what is wrong with it
 
 
-def send(journal: Journal, topic: str, message: str, data: Any) -> list[str]:
+def send(
+    journal: Journal, topic: str, message: str, data: Any, tenant: str | None = None
+) -> list[str]:
     """Returns the requests that have taken a message. One that they would all refuse is refused."""
     text = _as_json(data)
     rows = [row for row in journal.pending() if row.topic == topic]
@@ -33,10 +34,10 @@ def send(journal: Journal, topic: str, message: str, data: Any) -> list[str]:
         raise UsageError(f"The event was refused, and its wait stays open: {problems[0]}.")
 
     def store(box: Run, now: float) -> list[ev.Event]:
-        sent = ev.Sent(at=now, message=message, data=text, by=user())
+        sent = ev.Sent(at=now, message=message, data=text, by=who.user())
         return [] if message in box.messages else [sent]
 
-    Ledger.stream(journal, topic).commit(store)
+    Ledger.stream(journal, topic, tenant or who.tenant()).commit(store)
     # Listed again: a wait that began meanwhile may have looked before the message was there.
     taken = []
     for row in (row for row in journal.pending() if row.topic == topic):

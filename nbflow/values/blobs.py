@@ -4,9 +4,11 @@ import contextlib
 import hashlib
 import mmap
 import os
+import re
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +23,10 @@ MAP_FROM = 1 << 20
 MOST_MAPS = 128
 _STRIDE = 1 << 22
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
 
 
 def checksum(data: Buffer, *more: Buffer) -> str:
@@ -105,6 +111,42 @@ class Blobs:
             if file_key(self.folder / key) != key:
                 raise ValueUnavailable(f"the file {self.folder / key} is damaged")
 
+    def pieces(self, key: str) -> Iterator[bytes]:
+        """A blob in small parts. Damage is raised after the last."""
+        hasher = xxhash.xxh3_128()
+        with _reading(self.folder / key):
+            yield from _pieces(self.folder / key, hasher)
+        if hasher.hexdigest() != key:
+            raise ValueUnavailable(f"the file {self.folder / key} is damaged")
+
+    def claim(self, key: str) -> bool:
+        """Whether the blob is there and whole. If so it counts as new, which a prune spares."""
+        try:
+            os.utime(self.folder / key)
+            self.check(key)
+        except (OSError, ValueUnavailable):
+            return False
+        return True
+
+    def receive(self, blobs: Iterable[tuple[str, Iterable[bytes]]], keep: Container[str]) -> None:
+        """Verifies each blob against its key. Only if all are whole are those to `keep` stored."""
+        drafts: dict[str, Path] = {}
+        try:
+            for key, pieces in blobs:
+                verified = _verified(key, pieces)
+                if key in keep:
+                    drafts[key] = self._draft(verified)
+                else:
+                    deque(verified, maxlen=0)
+            for key, draft in drafts.items():
+                os.utime(draft)
+                os.replace(draft, self.folder / key)
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
+        if self.folder.is_dir():
+            sync_folder(self.folder)
+
     def scan(self) -> Iterator[tuple[str, int, float]]:
         """Key, size and modification time of every file, half-written leftovers included."""
         for path in self.folder.glob("*"):
@@ -116,6 +158,13 @@ class Blobs:
         (self.folder / key).unlink(missing_ok=True)
 
     def _write(self, key: Callable[[], str], pieces: Iterable[Buffer]) -> None:
+        draft = self._draft(pieces)
+        try:
+            os.replace(draft, self.folder / key())
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _draft(self, pieces: Iterable[Buffer]) -> Path:
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             sync_folder(self.folder.parent)
@@ -126,9 +175,19 @@ class Blobs:
                     _stream(file, memoryview(piece))
                 file.flush()
                 os.fsync(descriptor)
-            os.replace(partial, self.folder / key())
-        finally:
+        except BaseException:
             Path(partial).unlink(missing_ok=True)
+            raise
+        return Path(partial)
+
+
+def _verified(key: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    hasher = xxhash.xxh3_128()
+    for piece in pieces:
+        hasher.update(piece)
+        yield piece
+    if hasher.hexdigest() != key:
+        raise ValueUnavailable(f"the value file {key} is damaged")
 
 
 @contextlib.contextmanager

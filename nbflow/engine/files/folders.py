@@ -50,6 +50,11 @@ def checked(name: str | os.PathLike[str]) -> str:
     return text
 
 
+def is_reserved(name: str) -> bool:
+    """Whether it leads into git's or a journal's own folder, where a file can act as code."""
+    return any(part.lower().rstrip(". ") in (".git", ".nbflow") for part in name.split("/"))
+
+
 def link_in(root: Path, name: str) -> str | None:
     return next((part for part in lineage(name) if part and os.path.islink(root / part)), None)
 

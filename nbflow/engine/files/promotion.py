@@ -59,6 +59,8 @@ def finish(ledger: Ledger) -> None:
     if not (run.files.pending and run.completed) or run.cancelled:
         return
     real, due = folders.real(ledger), run.files.due()
+    for name in due:
+        folders.checked(name)  # the events may have been written elsewhere
     # Two runs must not both find a file unchanged, and then both replace it.
     with ledger.journal.lock(f"files-{checksum(os.fsencode(real.resolve()))}", lambda who: None):
         try:
