@@ -19,6 +19,7 @@ from nbflow.core.errors import (
 )
 
 if TYPE_CHECKING:
+    from nbflow import ai
     from nbflow.api.runs import Journal, Run
     from nbflow.api.workflow import workflow
     from nbflow.core.decision import Decision
@@ -55,6 +56,7 @@ __all__ = [
     "TimedOut",
     "ValueUnavailable",
     "WaitCancelled",
+    "ai",
     "approval",
     "command",
     "context",
@@ -104,6 +106,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "ai":
+            return import_module("nbflow.ai")
         if name not in _HOMES:
             raise AttributeError(f"module 'nbflow' has no attribute {name!r}")
         globals()[name] = value = getattr(import_module(f"nbflow.{_HOMES[name]}"), name)

@@ -69,7 +69,7 @@ def command(
     secrets = frame.flow.known.secrets
     secrets.update(secrets_in(given.values()))
     limit = None if timeout is None else seconds(timeout)
-    run: Any = partial(_run, **given, check=check, limit=limit, secrets=secrets)
+    run: Any = partial(run_program, **given, check=check, limit=limit, secrets=secrets)
     if dry_run := frame.ledger.run.created.dry_run:
         run = None if holds_skipped(given) else dry.stand_in(run, {}, safe=pure, mock=mock)
         if run is None:
@@ -93,7 +93,7 @@ def _plain(value: Any) -> str:
     return str(value.get_secret_value() if hasattr(value, "get_secret_value") else value)
 
 
-def _run(
+def run_program(
     *,
     args: list[Any],
     cwd: Any,

@@ -21,7 +21,7 @@ from nbflow.engine.handles import Handle
 from nbflow.engine.waits import WaitHandle
 
 
-class _Event(WaitHandle[Any]):
+class EventWait(WaitHandle[Any]):
     kind = "event"
 
     def __init__(self, flow: Flow, effect: str, schema: Any) -> None:
@@ -98,6 +98,17 @@ def event(
     mock: Any = dry.NO_MOCK,
 ) -> Handle[Any]:
     """Returns the data of the oldest event of that name and correlation that nobody has taken."""
+    return expect(EventWait, name, correlate, schema, timeout, mock)
+
+
+def expect(
+    kind: type[EventWait],
+    name: str,
+    correlate: object,
+    schema: Any,
+    timeout: Duration | None,
+    mock: Any = dry.NO_MOCK,
+) -> Handle[Any]:
     frame = flow_frame("nbflow.event")
     created, length = frame.ledger.run.created, None if timeout is None else seconds(timeout)
     topic = mailbox.topic_of(check_event_name(name), correlate, created.tenant)
@@ -106,7 +117,7 @@ def event(
         skipped = dry.skip(frame, effect)
         skipped.value = skipped.value if mock is dry.NO_MOCK else mock
         return skipped
-    handle = _Event(frame.flow, effect, schema)
+    handle = kind(frame.flow, effect, schema)
 
     def fields(run: Run, now: float) -> dict[str, Any]:
         return {

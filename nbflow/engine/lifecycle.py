@@ -22,6 +22,7 @@ from nbflow.engine.failures import unwrap
 from nbflow.engine.files import attempts
 from nbflow.engine.ledger import Ledger
 
+_IN_POLICY = {"launch": "child", "handover": "code"}
 _STOPPED = ev.Failure("Cancelled", "it stopped early, because it was cancelled")
 
 
@@ -105,7 +106,7 @@ def start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
         ]
 
     if ledger.policy is None or ledger.policy.rules:
-        kind = "child" if call.kind == "launch" else call.kind
+        kind = _IN_POLICY.get(call.kind, call.kind)
         policy.require_effect(ledger, kind, call.resource or names.name(call.effect))
     ledger.share(plan, sync=not call.pure)
 

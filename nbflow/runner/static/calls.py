@@ -30,11 +30,15 @@ from nbflow.runner.static.walker import Frame, Walker
 from nbflow.values.analysis.escapes import escape, python_in
 from nbflow.values.analysis.scope import scan
 
-ALLOWED_IN_STEPS = {"now", "random", "uuid", "log"}
-_EFFECTS = {"approval", "sleep", "event", "command", "gather", "race", "loop", *ALLOWED_IN_STEPS}
+_READINGS = {"now", "random", "uuid", "log"}
+ALLOWED_IN_STEPS = {*(f"nbflow.{kind}" for kind in _READINGS), "nbflow.ai.generate"}
+_EFFECTS = {"approval", "sleep", "event", "command", "gather", "race", "loop", *_READINGS}
+_AGENT = "nbflow.ai.agent()"  # what that call returns
+_AI = {"ai.generate": "model", "ai.generate.map": "model", "ai.agent()": "agent", "ai.code": "code"}
 _KNOWN_BY_ARGUMENTS = {"approval", "event", "command"}
 _EXPORTS = {
-    "nbflow": {*_EFFECTS, "step", "workflow", "path"},
+    "nbflow": {*_EFFECTS, "step", "workflow", "path", "ai"},
+    "nbflow.ai": {"generate", "agent", "tool", "code"},
     "time": {"time", "time_ns", "monotonic", "perf_counter", "strftime"},
     "datetime": {"datetime", "date"},
     "random": {"seed", "random", "randint", "choice", "choices", "sample", "shuffle", "uniform"},
@@ -107,6 +111,9 @@ class Tracer(Walker):
         named = {each.arg or "**": self.value(each.value) for each in node.keywords}
         given = merged([*args, *named.values()])
         self.has_files |= callee.meaning == "nbflow.path"
+        self.has_files |= _effect_kind(callee) == "code"
+        if callee.meaning == "nbflow.ai.agent":
+            return replace(given, meaning=_AGENT)
         if durable := _decorator(callee):
             return self._declare(_configured(durable, node), args)
         if callee.meaning == "functools.partial" and args:
@@ -158,7 +165,11 @@ class Tracer(Walker):
         if isinstance(meaning, Durable):
             self._durable(node, meaning, args, named)
         elif kind := _effect_kind(callee):
-            self._built_in(node, kind, merged([*args, *named.values()]))
+            given = merged([callee, *args, *named.values()])
+            if kind in _AI.values():
+                self._ai(node, kind, str(meaning), given)
+            else:
+                self._built_in(node, kind, given)
         elif meaning:
             fix = self._readings.fix_for(meaning, node, steady=not merged(args).readings)
         else:
@@ -205,6 +216,13 @@ class Tracer(Walker):
         if kind in _KNOWN_BY_ARGUMENTS:
             self.note_read(f"nbflow.{kind} in cell {self.frame.cell}", given)
 
+    def _ai(self, node: ast.Call, kind: str, call: str, given: Value) -> None:
+        first = None if kind == "agent" else argument(node, "agent" if kind == "code" else kind, 0)
+        call = ast.unparse(node.func) if call == _AGENT else call
+        effect = self._record(node, kind, _text(first) if first else None, call, pure=False)
+        effect.repeated |= ".map" in call
+        self.note_read(f"{call} in cell {self.frame.cell}", given)
+
     def _durable(self, node: ast.Call, durable: Durable, args: list[Value], named: Scope) -> None:
         effect = self._record(node, durable.kind, durable.name, durable.name, pure=durable.pure)
         effect.repeated |= durable.mapped
@@ -235,13 +253,15 @@ def _effect_kind(callee: Value) -> str | None:
     if not (isinstance(callee.meaning, str) and callee.meaning.startswith("nbflow.")):
         return None
     kind = callee.meaning.removeprefix("nbflow.").removesuffix(".submit")
-    return kind if kind in _EFFECTS else None
+    return kind if kind in _EFFECTS else _AI.get(kind)
 
 
 def _decorator(value: Value) -> Durable | None:
     match value.meaning:
         case "nbflow.step" | "nbflow.workflow" as path:
             return Durable(path.removeprefix("nbflow."))
+        case "nbflow.ai.tool":
+            return Durable("step")
         case Durable(declared=False) as durable:
             return durable
     return None

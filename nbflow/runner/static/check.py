@@ -52,7 +52,7 @@ def _misplaced_effects(found: Survey) -> Iterator[Finding]:
 
 def _in_step(effects: list[Effect], step: str) -> Iterator[Finding]:
     for effect in effects:
-        if effect.kind not in ALLOWED_IN_STEPS:
+        if effect.call not in ALLOWED_IN_STEPS:
             message = (
                 f"{_called(effect)} is an effect, which is refused inside {step}. "
                 "Call it from flow code, such as a %%flow NAME cell."

@@ -1,0 +1,191 @@
+"""`@ai.tool`: a function that a model may call. Each call is a task, whose result is text."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, overload
+
+from nbflow.ai import config, exchanges
+from nbflow.ai.errors import ToolError
+from nbflow.ai.messages import ToolSpec
+from nbflow.ai.turns import checked_retries
+from nbflow.core import names
+from nbflow.core.decide import Call
+from nbflow.core.errors import Rejected, UsageError, WaitCancelled
+from nbflow.core.identity import check_name
+from nbflow.core.result import problems, to_json
+from nbflow.core.words import Duration, printable, redacted, seconds
+from nbflow.effects.approval import approval
+from nbflow.effects.contracts import Contract
+from nbflow.effects.effect import identify
+from nbflow.effects.outcomes import CallBody
+from nbflow.engine import tasks
+from nbflow.engine.context import FlowFrame, active, flow_frame
+from nbflow.values.analysis.function import FunctionReads
+from nbflow.values.digest import digest
+from nbflow.values.scope import Scope
+
+_FIELD = "field_"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolOptions:
+    name: str
+    approval: bool | Mapping[str, Any] = False  # or the options of `nbflow.approval`
+    pure: bool = False
+    retries: int = 0
+    timeout: Duration | None = None
+    ignore: Iterable[str] = ()
+
+
+class Tool:
+    def __init__(self, function: Callable[..., Any], options: ToolOptions) -> None:
+        if not inspect.isfunction(inspect.unwrap(function)):
+            raise UsageError(f"@ai.tool needs a function, not {function!r}.")
+        self.__wrapped__, self._options = function, options
+        self.name = check_name(options.name, "tool")
+        self._contract = Contract(function, self.name)
+        for each in self._contract.signature.parameters.values():
+            if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+                raise UsageError(f'A model cannot pass {each} to tool "{self.name}". Name it.')
+        self._retries = checked_retries(options.retries)
+        self._timeout = None if options.timeout is None else seconds(options.timeout)
+        self._ignore = [options.ignore] if isinstance(options.ignore, str) else list(options.ignore)
+        self._reads = FunctionReads(function, self._ignore)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tool, (self.__wrapped__, self._options)
+
+    @functools.cached_property
+    def _form(self) -> Any:
+        from pydantic import ConfigDict, Field, create_model
+
+        # Under aliases, since a parameter may be named like an attribute of a pydantic model.
+        form: dict[str, Any] = {
+            _FIELD + name: (
+                self._contract.kinds[name].annotation,
+                Field(... if each.default is each.empty else each.default, alias=name),
+            )
+            for name, each in self._contract.signature.parameters.items()
+        }
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **form)
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        from pydantic import PydanticUserError
+
+        try:
+            schema = self._form.model_json_schema()
+        except PydanticUserError:
+            raise UsageError(
+                f'The arguments of tool "{self.name}" have no JSON schema. Annotate them with '
+                "types that pydantic can read."
+            ) from None
+        return ToolSpec(self.name, inspect.getdoc(self.__wrapped__) or "", schema)
+
+    def answer(self, arguments: str) -> str:
+        """Carries out a model's call, and returns what the model is to be told."""
+        from pydantic import TypeAdapter, ValidationError
+
+        try:
+            valid = self._form.model_validate_json(arguments)
+        except ValidationError as error:
+            return f"Not run, because the arguments are not valid:\n{problems(error)}"
+        # What the function will get, with defaults and conversions, not what the model wrote.
+        dumped = to_json(TypeAdapter(self._form), valid)
+        data = {name.removeprefix(_FIELD): value for name, value in dumped.items()}
+        if self._options.approval is not False and (refusal := self._refusal(data)):
+            return refusal
+        values = {name.removeprefix(_FIELD): value for name, value in valid}
+        return self._perform(flow_frame(f'Calling tool "{self.name}"'), values, data)
+
+    def _refusal(self, data: dict[str, Any]) -> str | None:
+        wish = self._options.approval
+        options = {"title": f"Let the model call {self.name}?"}
+        options |= wish if isinstance(wish, Mapping) else {}
+        shown = printable(f"{self.name}({json.dumps(data, indent=2, ensure_ascii=False)})")
+        try:
+            approval(f"approve-{self.name}"[:64], evidence=shown, **options)  # type: ignore[arg-type]
+        except Rejected as rejection:
+            return f"Not run: a person rejected this call. {rejection.decision.comment}".strip()
+        except WaitCancelled:
+            return "Not run: nobody approved this call."
+        return None
+
+    def _perform(self, frame: FlowFrame, values: dict[str, Any], data: dict[str, Any]) -> str:
+        digests = {names.ARGUMENT + name: digest(value) for name, value in data.items()}
+        call = Call(
+            identify(frame, self.name, None, digest(digests)[:12]),
+            self._reads.fingerprint(frame.flow.calls) | digests,
+            kind="tool",
+            pure=self._options.pure,
+            retries=self._retries,
+            timeout=self._timeout,
+            code=self._reads.text,
+            loops=frame.branch.loops,
+            ignore=self._ignore,
+        )
+        frame.flow.known.secrets.update(self._reads.secrets)
+        secrets = frame.flow.known.secrets | config.keys(config.find(frame.ledger))
+        run = functools.partial(self._run, values, data, secrets)
+        scope = Scope(self.__wrapped__.__globals__, secrets=secrets)
+        body = CallBody(call.effect, run, frame.ledger.blobs, scope, values, {})
+        return str(tasks.submit(frame.flow, call, body, None).result())
+
+    def _run(self, values: dict[str, Any], data: dict[str, Any], secrets: set[str]) -> str:
+        frame = active()
+        assert frame
+        asked = f"{self.name}({json.dumps(data, ensure_ascii=False)})"
+        exchanges.note(frame, [("tool call", asked)], secrets)
+        try:
+            value = self.__wrapped__(**values)
+            text = _as_text(_awaited(value) if inspect.iscoroutine(value) else value)
+        except ToolError as error:
+            text = f"Failed: {error}"
+        exchanges.note(frame, [("tool result", text)], secrets)
+        return redacted(text, secrets)
+
+
+def _awaited(coroutine: Any) -> Any:
+    """In a thread, since this one may be inside a kernel's event loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+    from contextvars import copy_context
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, asyncio.run, coroutine).result()
+
+
+def _as_text(value: object) -> str:
+    import pydantic_core
+
+    if isinstance(value, str):
+        return value
+    try:
+        return pydantic_core.to_json(value, fallback=str).decode()
+    except ValueError:  # the tool has run, and must not fail for how its result looks
+        return str(value)
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(
+    *,
+    name: str = ...,
+    approval: bool | Mapping[str, Any] = ...,
+    pure: bool = ...,
+    retries: int = ...,
+    timeout: Duration | None = ...,
+    ignore: Iterable[str] = ...,
+) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Offers a function to agents. The model sees its name, docstring and annotations."""
+    if unknown := options.keys() - {field.name for field in fields(ToolOptions)}:
+        raise UsageError(f"@ai.tool has no option {min(unknown)!r}.")
+    if function is None:
+        return functools.partial(tool, **options)
+    options.setdefault("name", getattr(function, "__name__", ""))
+    return Tool(function, ToolOptions(**options))
