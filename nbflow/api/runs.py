@@ -83,6 +83,12 @@ class Run(Generic[T]):
     def __repr__(self) -> str:
         return f"<nbflow.Run {self.id}: {self.status}>"
 
+    def _repr_html_(self) -> str:
+        from nbflow.control.overview import Inspector
+        from nbflow.widgets import overview
+
+        return overview.whole(Inspector(self._journal, self.id))["text/html"]
+
     @property
     def workflow(self) -> str:
         return self._ledger.run.created.workflow

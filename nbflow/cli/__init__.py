@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from nbflow.cli import parser
@@ -37,19 +38,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def in_notebook(words: list[str], journal: str, run: str | None) -> None:
-    """`%nbflow`: the same commands, where the run may be left out."""
-    from nbflow.cli import commands
+def in_notebook(words: list[str], journal: str, run: str | None) -> Namespace | None:
+    """Parses `%nbflow`: the same commands, where the run may be left out."""
     from nbflow.journal import open_journal
 
     named = len(words) > 1 and bool(open_journal(journal).read(words[1]))
     try:
         arguments = parser.build(current_run=not named).parse_args(words)
     except SystemExit:  # --help
-        return
+        return None
     arguments.journal = arguments.journal or journal
     if getattr(arguments, "run", "") is None and arguments.command != "run":
         if run is None:
             raise UsageError("No run is open. Run the %%workflow cell, or name a run.")
         arguments.run = run
-    commands.execute(arguments)
+    return arguments

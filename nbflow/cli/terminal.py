@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from nbflow.control.models import Advice, Report
+from nbflow.control import terms
+from nbflow.control.models import Advice, Report, Request
 from nbflow.core.words import printable, uncoloured
 
 if TYPE_CHECKING:
@@ -41,11 +42,23 @@ def advise(advice: Sequence[Advice]) -> None:
         say(f"{way.label + ':':<{width}}  {way.command}")
 
 
+def _terms(request: Request) -> None:
+    about = [("About", request.description)] if request.description else []
+    rows = [*about, *terms.labels(request), *terms.facts(request)]
+    rows += [(f"Field {field.name}", field.summary) for field in terms.fields(request.form)]
+    width = max((len(label) for label, _ in rows), default=0) + 1
+    for label, text in rows:
+        say(printable(f"  {label + ':':<{width}}  {text}", lines=False))
+
+
 def report(shown: Report, evidence: dict[str, str]) -> None:
     if shown.run:
         say(f"Run {shown.run}: {shown.status}")
+    in_full = {request.id: request for request in shown.requests}
     for wait in shown.waits[:10]:
         say(f"\n{wait.name}: {printable(wait.title, lines=False)}")
+        if request := in_full.get(wait.id):
+            _terms(request)
         if text := evidence.get(wait.id, "").rstrip():
             say(textwrap.indent(uncoloured(text), "  | ", lambda line: True))
     if len(shown.waits) > 10:

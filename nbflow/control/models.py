@@ -54,6 +54,8 @@ class Request(InboxItem):
     payload: dict[str, Any]  # the form as it was first approved
     why: str  # what changed since it was last asked
     advice: list[Advice]
+    upstream: Annotated[dict[str, float], _SHOWN] = {}  # when each step before it finished
+    resumable: Annotated[bool, _SHOWN] = False  # it has ended, and the run can go on from there
 
 
 class Question(Model):
@@ -128,5 +130,6 @@ class Report(Model):
     waits: list[WaitInfo] = []
     error: str | None = None
     problems: Annotated[list[str], _SHOWN] = []
+    requests: Annotated[list[Request], _SHOWN] = []  # the first few waits, in full
     question: Annotated[Question | None, _SHOWN] = None
     advice: Annotated[list[Advice], _SHOWN] = []

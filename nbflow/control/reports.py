@@ -18,6 +18,8 @@ from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, who
 from nbflow.values.shown import Output, outputs_of
 
+_IN_FULL = 10
+
 
 def status(journal: Journal, run_id: str) -> Report:
     return report(Ledger.open(journal, run_id), journal.holder(run_id) is not None)
@@ -45,6 +47,7 @@ def report(ledger: Ledger, driven: bool = False) -> Report:
         if asked
         else actions.trouble(run) or (lost(run) if unfinished else None),
         question=asked,
+        requests=[request(journal, *each) for each in waits[:_IN_FULL]],
         problems=[problem for each in waits for problem in _problems(journal, *each)],
         advice=advice.for_run(journal, run, row.status, asked, waits),
     )
@@ -108,7 +111,23 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
         form=wait.requested.schema,
         payload=wait.answers[0].payload if wait.answers else {},
         advice=advice.for_wait(journal, run, wait),
+        upstream=_upstream(run, wait),
+        resumable=wait.state not in ("waiting", "void")
+        and not (run.cancelled or (wait.requested.gate and wait.refused)),
     )
+
+
+def _upstream(run: Run, wait: Wait) -> dict[str, float]:
+    """Flow code's requests name no steps, so there it is all that had finished by then."""
+    asked, found = wait.requested, dict[str, float]()
+    if asked.kind != "approval" or wait.state != "waiting":
+        return found
+    for effect in asked.after if asked.gate else list(run.tasks):
+        task = run.tasks.get(effect)
+        settled = task.last.settled if task and task.state == "completed" else None
+        if task and settled and settled.at <= asked.at and task.last.started.kind == "step":
+            found.setdefault(names.name(effect), settled.at)
+    return found
 
 
 def outputs(ledger: Ledger, wait: Wait) -> list[Output]:

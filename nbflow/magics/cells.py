@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import (
@@ -21,10 +22,12 @@ from nbflow.cells.body import Program
 from nbflow.cells.options import parse_line
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Step
+from nbflow.control.inbox import Filter
 from nbflow.core import actions
 from nbflow.core.decision import require_passed
 from nbflow.core.errors import Attention, CellFailed, Rejected, Suspended, UsageError, WaitCancelled
 from nbflow.engine import clock, drivers
+from nbflow.journal import locate, open_journal
 from nbflow.magics import batch, tracebacks
 from nbflow.values.analysis.source import Source, awaits, parse
 from nbflow.widgets.screen import Screen
@@ -136,8 +139,9 @@ class CellMagics(Magics):
         within.arrive(options.name, source.text)
         self.session.may_suspend(source)
         with within.driving():
-            wait = await Approval(self.session, within, options, source).meet()
-        self._screen.approval(within.ledger, wait)
+            approval = Approval(self.session, within, options, source)
+            wait = await approval.meet()
+        self._screen.approval(within.ledger, wait, approval.form)
         require_passed(within.ledger.run, wait)
 
     @no_var_expand
@@ -160,8 +164,8 @@ class CellMagics(Magics):
     @no_var_expand
     @line_magic
     def nbflow(self, line: str) -> None:
-        """%nbflow COMMAND: a command of the command line, on the current run."""
-        from nbflow.cli import in_notebook
+        """%nbflow [COMMAND]: the run's panel, or a command of the command line on that run."""
+        from nbflow.cli import commands, in_notebook
 
         try:
             words = shlex.split(line)
@@ -169,4 +173,13 @@ class CellMagics(Magics):
             raise UsageError(f"%nbflow: {error}.") from None
         within = self.session.current
         run = within.ledger.run.id if within else None
-        in_notebook(words or ["status"], self.session.journal.location, run)
+        args = in_notebook(words or ["status"], self.session.journal.location, run)
+        if args is None:
+            return
+        if not words:
+            self._screen.panel(args.run)
+        elif args.command == "inbox" and not args.json and self._screen.live:
+            wanted = Filter(workflow=args.workflow, priority=args.priority, tag=args.tag)
+            self._screen.inbox(open_journal(locate(args.journal, Path())), wanted, args.limit)
+        else:
+            commands.execute(args)

@@ -1,75 +1,150 @@
-"""The buttons under the static text. A click records first, and only then shows."""
+"""What the screens are made of. A click records first, and only then shows."""
 
 import threading
-from collections.abc import Callable
-from html import escape
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
 
 from nbflow.core.words import printable
 from nbflow.widgets.bridge import isolate
+from nbflow.widgets.static import safe, style
 
-Click = Callable[[str], str]  # takes the comment; returns what to tell the person
-
-
-class Settled(Exception):
-    """A click was refused, and no other click on this card can succeed."""
+Click = Callable[[], str]  # returns what to tell the person
 
 
-def _button(label: str, style: str = "") -> Any:
-    button = w.Button(description=label, button_style=style)
-    isolate(button)
-    return button
+def make(kind: Any, *classes: str, **traits: Any) -> Any:
+    widget = kind(_dom_classes=[f"nbflow-{name}" for name in classes], **traits)
+    isolate(widget)
+    return widget
+
+
+def column(children: Iterable[Any], *classes: str) -> Any:
+    return make(w.VBox, *classes, children=list(children))
+
+
+def row(children: Iterable[Any], *classes: str) -> Any:
+    return make(w.HBox, "row", *classes, children=list(children))
+
+
+def html(markup: str = "", *classes: str) -> Any:
+    return make(w.HTML, *classes, value=markup)
+
+
+def styled(widget: Any) -> Any:
+    """With its style sheets, which so stay out of the saved notebook."""
+    return column([html(style("controls") + style("screens"), "styles"), widget], "root")
+
+
+def text(label: str, *classes: str, kind: Any = w.Text, **traits: Any) -> Any:
+    # Keystrokes are held back while the kernel is busy, and a click would overtake them.
+    return make(kind, *classes, description=label, continuous_update=False, **traits)
+
+
+def comment(hint: str = "Comment (optional)") -> Any:
+    return text("Comment", "unlabelled", placeholder=hint)
+
+
+def checkbox(label: str, *classes: str, **traits: Any) -> Any:
+    return make(w.Checkbox, *classes, description=label, indent=False, **traits)
+
+
+def button(label: str, click: Callable[[], object], *classes: str, confirm: str = "") -> Any:
+    """With `confirm`, it takes a second click."""
+    made = make(w.Button, *classes, description=label)
+
+    def clicked(_: Any) -> None:
+        if confirm and made.description == label:
+            made.description = confirm
+        elif not made.disabled:
+            made.description = label if confirm else made.description
+            click()
+
+    made.on_click(clicked)
+    return made
+
+
+def close(widget: Any) -> None:
+    """ipywidgets keeps every widget alive until it is closed."""
+    for child in getattr(widget, "children", ()):
+        close(child)
+    for part in (widget, widget.layout, getattr(widget, "style", None)):
+        if part is not None:
+            part.close()
+
+
+class Message:
+    """A line for what came of a click. The front end would lose a print or an exception."""
+
+    def __init__(self, said: str = "") -> None:
+        self.widget = html("", "message")
+        self.say(said)
+
+    def say(self, said: str) -> None:
+        self.widget.value = said and f'<span role="status">{safe(said)}</span>'
+
+    def fail(self, error: object) -> None:
+        said = safe(str(error))
+        self.widget.value = said and f'<span class="nbflow-error" role="alert">{said}</span>'
+
+    def attempt(self, click: Callable[[], str | None]) -> bool:
+        try:
+            self.say(click() or "")
+        except Exception as error:
+            self.fail(error)
+            return False
+        return True
 
 
 class Choices:
-    """A row of buttons of which one may be clicked, with a line for what came of it."""
+    """A row of buttons of which one may be clicked. With a tone, it continues a card."""
 
-    def __init__(self, choices: list[tuple[str, str, Click]], tone: str, comment: bool) -> None:
+    def __init__(self, choices: list[tuple[str, str, Click]], tone: str | None = None) -> None:
         self._once = threading.Lock()  # under ipykernel 7 clicks arrive on other threads
         self._done = False
-        self._comment = w.Text(placeholder="Comment (optional)")
-        isolate(self._comment)
-        self._message = w.HTML()
-        buttons = [_button(label, style) for label, style, _ in choices]
-        for button, (_, _, click) in zip(buttons, choices, strict=True):
-            button.on_click(lambda _, click=click: self._clicked(click))
-        self._inputs = [*([self._comment] if comment else []), w.HBox(buttons)]
-        self.widget = w.VBox(self._inputs, _dom_classes=["nbflow-controls", f"nbflow-{tone}"])
-
-    def retone(self, tone: str) -> None:
-        self.widget._dom_classes = ["nbflow-controls", f"nbflow-{tone}"]
+        self._message = Message()
+        buttons = [
+            button(label, partial(self._clicked, click), look or "plain")
+            for label, look, click in choices
+        ]
+        classes = () if tone is None else ("controls", tone)
+        self.widget = column([row(buttons), self._message.widget], *classes)
 
     def _clicked(self, click: Click) -> None:
         with self._once:
-            if self._done:
-                return
-            try:
-                self._message.value = escape(click(self._comment.value))
+            if not self._done and self._message.attempt(click):
                 self._done = True
-            except Exception as error:  # the front end would lose it
-                text = escape(printable(str(error)))
-                self._message.value = f'<span class="nbflow-error" role="alert">{text}</span>'
-                self._done = isinstance(error, Settled)
-            self.widget.children = [*([] if self._done else self._inputs), self._message]
+                self.widget.children = [self._message.widget]
 
 
-def link(label: str, confirm: str | None, click: Callable[[], str]) -> Any:
-    """A quiet button. With `confirm`, it takes a second click."""
-    button = _button(label)
-    button.add_class("nbflow-link")
+class Pager:
+    def __init__(self, size: int, turned: Callable[[], object]) -> None:
+        self.size, self.offset, self._turned = size, 0, turned
+        self._back = button("Previous", partial(self._turn, -size), "quiet")
+        self._on = button("Next", partial(self._turn, size), "quiet")
+        self._place = html("", "muted")
+        self.widget = row([self._place, self._back, self._on], "pager")
 
-    def clicked(_: Any) -> None:
-        if button.disabled:
-            return
-        if confirm and button.description == label:
-            button.description = confirm
-            return
+    def _turn(self, by: int) -> None:
+        self.offset = max(self.offset + by, 0)
+        self._turned()
+
+    def show(self, total: int) -> None:
+        end = min(self.offset + self.size, total)
+        self._place.value = f"{self.offset + 1:,} to {end:,} of {total:,}"
+        self._back.disabled, self._on.disabled = self.offset == 0, end == total
+        self.widget.layout.display = None if total > self.size else "none"
+
+
+def link(label: str, confirm: str | None, click: Click) -> Any:
+    """A quiet button at the end of a banner or a footer."""
+
+    def clicked() -> None:
         try:
-            button.description, button.disabled = click(), True
+            made.description, made.disabled = click(), True
         except Exception as error:
-            button.description = button.tooltip = printable(str(error), lines=False)
+            made.description = made.tooltip = printable(str(error), lines=False)
 
-    button.on_click(clicked)
-    return button
+    made = button(label, clicked, "link", confirm=confirm or "")
+    return made

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nbflow.cells import frontend
 from nbflow.cells.display import outputs
@@ -11,18 +11,18 @@ from nbflow.cells.display.outputs import OURS
 from nbflow.cells.session import Pass, Session
 from nbflow.cells.step import Footer
 from nbflow.control import advice, commands, reports
+from nbflow.control.inbox import Filter
 from nbflow.control.models import Request, RunInfo
 from nbflow.core import actions, names
 from nbflow.core import events as ev
 from nbflow.core.errors import Attention, Refused, Suspended
 from nbflow.core.rows import run_row
 from nbflow.core.state import Wait
+from nbflow.engine.approvals import Form
 from nbflow.engine.ledger import Ledger
+from nbflow.journal import Journal
 from nbflow.widgets import static
 from nbflow.widgets.bridge import Bridge
-
-if TYPE_CHECKING:
-    from nbflow.widgets.controls import Click
 
 _RECENT = 3
 _CARDS = 10
@@ -33,7 +33,7 @@ class Screen:
         self._session = session
 
     @property
-    def _live(self) -> bool:
+    def live(self) -> bool:
         """Whether anyone can click. If not, ipywidgets is never even imported."""
         shell = self._session.shell
         return hasattr(shell, "kernel") and not (self._session.launch or frontend.in_batch(shell))
@@ -45,12 +45,15 @@ class Screen:
     def _show(self, bundle: static.Bundle, **about: str) -> Callable[[static.Bundle], None]:
         """Returns a function that replaces what was shown."""
         publish = partial(self._session.shell.display_pub.publish, metadata={OURS: about})
-        transient = {"display_id": os.urandom(8).hex()} if self._live else None
+        transient = {"display_id": os.urandom(8).hex()} if self.live else None
         publish(bundle, transient=transient)
         return partial(publish, transient=transient, update=True)
 
     def _add(self, widget: Any) -> None:
         _ = self._bridge  # made now, so that it has heard from the front end before a click
+        self._publish(widget)
+
+    def _publish(self, widget: Any) -> None:
         bundle = widget._repr_mimebundle_() | {"text/plain": ""}
         self._session.shell.display_pub.publish(bundle, {OURS: {}})
 
@@ -66,7 +69,7 @@ class Screen:
         driven = not self._session.launch and journal.holder(run.id) is not None
         info = reports.info(run_row(run, driven))
         self._show(static.banner(info, self._others(ledger), journal.location, new), run=run.id)
-        if self._live:
+        if self.live:
             from nbflow.widgets.controls import link
 
             def start() -> str:
@@ -79,7 +82,7 @@ class Screen:
 
     def footer(self, ledger: Ledger, step: Footer) -> None:
         self._show(static.footer(step), step=step.name)
-        if self._live and step.how in ("ran", "replayed"):
+        if self.live and step.how in ("ran", "replayed"):
             from nbflow.widgets.controls import link
 
             def again() -> str:
@@ -105,7 +108,8 @@ class Screen:
         for owner, wait in (found + decided)[:_CARDS]:
             if wait.requested.kind == "approval":
                 outputs.show(self._session.shell, reports.outputs(owner, wait))
-            self.approval(owner, wait)
+            handle = within.flow.keyed.get(wait.name) if owner is ledger else None
+            self.approval(owner, wait, getattr(handle, "form", None))
         if (more := len(found) - _CARDS) > 0:
             self._show(static.line(f"{more} more", "are waiting. See: %nbflow inbox"))
 
@@ -116,48 +120,63 @@ class Screen:
         elif not isinstance(stop, Suspended):
             self._show(static.notice("Stopped", str(stop)))
 
-    def approval(self, ledger: Ledger, wait: Wait) -> None:
+    def approval(self, ledger: Ledger, wait: Wait, form: Form | None) -> None:
         request = reports.request(ledger.journal, ledger.run, wait)
         others = self._others(ledger) if wait.state == "waiting" and wait.requested.gate else []
         update = self._show(static.approval(request, others))
-        if wait.requested.kind != "approval":
+        if not self.live or request.kind == "child":
             return
-        if self._live and wait.state == "waiting":
-            self._answer_buttons(ledger, request, update)
-        elif self._live and wait.refused and ledger.run.status(False) == "rejected":
+        if wait.state == "waiting":
+            from nbflow.widgets.card import Card
+            from nbflow.widgets.controls import styled
+
+            def draw(now: Request) -> None:
+                update(static.approval(now, others))
+
+            card = Card(ledger.journal, request, draw, self._onward, form.parse if form else None)
+            self._add(styled(card.widget))
+            card.watch(key=request.id)
+        elif wait.refused and ledger.run.status(False) == "rejected":
             self._choose(ledger, [("Ask again", commands.redo)], wait.name, static.tone(request))
 
-    def _answer_buttons(
-        self, ledger: Ledger, request: Request, update: Callable[[static.Bundle], None]
-    ) -> None:
-        from nbflow.widgets.controls import Choices, Settled
+    def _onward(self, clicked: bool) -> Any:
+        """Cells may be run only in answer to a click in this one."""
+        from nbflow.widgets import controls
 
-        def redraw(now: Request) -> None:
-            update(static.approval(now, []))
-            choices.retone(static.tone(now))
+        if clicked:
+            return controls.Message(self._go_on()).widget
+        return controls.Choices([("Resume", "primary", self._go_on)]).widget
 
-        def answer(action: ev.Action, comment: str) -> str:
-            try:
-                redraw(commands.answer(ledger.journal, request.id, action, comment))
-            except Refused as refusal:
-                redraw(commands.look_up(ledger.journal, request.id))
-                raise Settled(refusal) from None
-            ends = action == "reject" and ledger.run.requests[request.id].requested.gate
-            return "The run stops here." if ends else self._go_on()
+    def panel(self, run: str) -> None:
+        from nbflow.control.overview import Inspector
+        from nbflow.widgets import overview
 
-        buttons: list[tuple[str, str, Click]] = [
-            ("Approve", "primary", partial(answer, "approve")),
-            ("Reject", "", partial(answer, "reject")),
-        ]
-        choices = Choices(buttons, static.tone(request), comment=True)
-        self._add(choices.widget)
+        inspector = Inspector(self._session.journal, run)
+        if not self.live:
+            self._show(overview.whole(inspector))
+            return
+        from nbflow.widgets.controls import styled
+        from nbflow.widgets.panel import Panel
+
+        summary = inspector.summary()
+        panel = Panel(inspector, summary, self._show(overview.header(summary)))
+        self._publish(styled(panel.widget))
+
+    def inbox(self, journal: Journal, wanted: Filter, limit: int | None) -> None:
+        from nbflow.widgets.controls import styled
+        from nbflow.widgets.inbox import Inbox
+
+        within = self._session.current
+        inbox = Inbox(journal, wanted, limit, within.ledger.run.id if within else None)
+        self._show(static.inbox(inbox.total))
+        self._publish(styled(inbox.widget))  # it runs no cells, and Voila has no bridge to offer
 
     def question(self, ledger: Ledger, *, detail: bool) -> None:
         asked = advice.question(ledger.journal, ledger.run, driven=False)
         if not (asked and asked.target and asked.advice):
             return
         self._show(static.attention(asked, detail=detail))
-        if self._live:
+        if self.live:
             plain = asked.reason in ("changed", "failed")
             labels = ("Run again", "Keep") if plain else (asked.redo, asked.keep)
             both = zip(labels, (commands.redo, commands.keep), strict=True)
@@ -165,11 +184,11 @@ class Screen:
             self._choose(ledger, [choice for choice in both if choice[0]], asked.target, tone)
 
     def _choose(self, ledger: Ledger, choices: list[tuple[str, Any]], name: str, tone: str) -> None:
-        from nbflow.widgets.controls import Choices
+        from nbflow.widgets.controls import Choices, styled
 
         run, stop = ledger.run, ledger.run.stop
 
-        def repair(command: Any, comment: str) -> str:
+        def repair(command: Any) -> str:
             if Ledger.open(ledger.journal, run.id).run.stop != stop:
                 raise Refused("This card is out of date. Run the cell again.")
             report = command(ledger.journal, run.id, name)
@@ -177,4 +196,4 @@ class Screen:
             return self._go_on() if here else "Recorded. Run All to go on."
 
         buttons = [(label, "", partial(repair, command)) for label, command in choices]
-        self._add(Choices(list(buttons), tone, comment=False).widget)
+        self._add(styled(Choices(list(buttons), tone).widget))

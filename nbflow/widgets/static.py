@@ -6,50 +6,64 @@ from html import escape
 from pathlib import Path
 
 from nbflow.cells.step import Footer
-from nbflow.control.models import Advice, Question, Request, RunInfo
+from nbflow.control import terms
+from nbflow.control.models import Advice, InboxItem, Question, Request, RunInfo
 from nbflow.core.words import listed, printable, span, when
-from nbflow.engine import clock
 
 Bundle = dict[str, str]
 
-_NO_MATH = "tex2jax_ignore mathjax_ignore"  # or "$5 and $6" would be typeset as a formula
+NO_MATH = "tex2jax_ignore mathjax_ignore"  # or "$5 and $6" would be typeset as a formula
 
 _STATES = {
     "waiting": ("Waiting for approval", ""),
     "approved": ("Approved", "good"),
     "rejected": ("Rejected", "bad"),
+    "completed": ("Done", "good"),
+    "failed": ("Failed", "bad"),
     "timed_out": ("Expired", "off"),
     "cancelled": ("Cancelled", "off"),
     "void": ("Void", "off"),
 }
 
-_KINDS = {"sleep": "Sleeping", "event": "Waiting for an event", "child": "Waiting for a child run"}
+_HEADINGS = {
+    ("sleep", "waiting"): "Sleeping",
+    ("sleep", "completed"): "Time is up",
+    ("event", "waiting"): "Waiting for an event",
+    ("event", "completed"): "Event received",
+    ("child", "waiting"): "Waiting for a child run",
+}
 
 
 @cache
-def _style() -> str:
-    return f"<style>{Path(__file__).with_name('nbflow.css').read_text()}</style>"
+def style(sheet: str = "nbflow") -> str:
+    return f"<style>{Path(__file__).with_name(f'{sheet}.css').read_text()}</style>"
 
 
-def _bundle(markup: str, lines: list[str]) -> Bundle:
+def bundle(markup: str, lines: list[str]) -> Bundle:
     return {"text/html": markup, "text/plain": printable("\n".join(filter(None, lines)))}
 
 
-def _div(kind: str, text: str) -> str:
-    return f'<div class="nbflow-{kind} {_NO_MATH}">{escape(printable(text))}</div>' if text else ""
+def safe(text: str) -> str:
+    return escape(printable(text))
+
+
+def div(kind: str, text: str) -> str:
+    return f'<div class="nbflow-{kind} {NO_MATH}">{safe(text)}</div>' if text else ""
 
 
 def _line(name: str, rest: str) -> str:
     text = f"<b>{escape(name)}</b> {escape(printable(rest))}"
-    return f'<div class="nbflow-line {_NO_MATH}">{text}</div>'
+    return f'<div class="nbflow-line {NO_MATH}">{text}</div>'
 
 
 def _others(others: list[RunInfo]) -> str:
-    named = (f"{run.run} ({', '.join(filter(None, [_inputs(run), run.status]))})" for run in others)
+    named = (
+        f"{run.run} ({', '.join(filter(None, [inputs_of(run), run.status]))})" for run in others
+    )
     return f"Other recent runs: {listed(named)}" if others else ""
 
 
-def _inputs(run: RunInfo) -> str:
+def inputs_of(run: RunInfo) -> str:
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in run.inputs.items()}
     return ", ".join(f"{k}={v if len(v) <= 40 else v[:39] + '…'}" for k, v in values.items())
 
@@ -57,10 +71,10 @@ def _inputs(run: RunInfo) -> str:
 def banner(run: RunInfo, others: list[RunInfo], journal: str, new: bool) -> Bundle:
     age = "new run" if new else f"{run.status}, started {span(run.age)} ago"
     facts = " · ".join(
-        filter(None, ["dry run" * run.dry_run, _inputs(run), age, f"journal {journal}"])
+        filter(None, ["dry run" * run.dry_run, inputs_of(run), age, f"journal {journal}"])
     )
-    markup = _style() + _line(run.run, f"· {facts}") + _div("line", _others(others))
-    return _bundle(markup, [f"{run.run} · {facts}", _others(others)])
+    markup = style() + _line(run.run, f"· {facts}") + div("line", _others(others))
+    return bundle(markup, [f"{run.run} · {facts}", _others(others)])
 
 
 def footer(step: Footer) -> Bundle:
@@ -75,51 +89,81 @@ def footer(step: Footer) -> Bundle:
 
 
 def line(name: str, text: str) -> Bundle:
-    return _bundle(_line(name, text), [f"{name} {text}"])
+    return bundle(_line(name, text), [f"{name} {text}"])
 
 
-def _card(tone: str, parts: list[str], lines: list[str], advice: list[Advice]) -> Bundle:
+def card(tone: str, parts: list[str], lines: list[str], advice: list[Advice]) -> Bundle:
     commands = "".join(
         f"<div>{escape(way.label)}: <code>{escape(way.command)}</code></div>" for way in advice
     )
     if commands:
         parts = [*parts, f'<div class="nbflow-muted nbflow-advice">{commands}</div>']
-    markup = f'{_style()}<div class="nbflow-card nbflow-{tone}">{"".join(parts)}</div>'
-    return _bundle(markup, [*lines, *(f"{way.label}: {way.command}" for way in advice)])
+    markup = f'{style()}<div class="nbflow-card nbflow-{tone}">{"".join(parts)}</div>'
+    return bundle(markup, [*lines, *(f"{way.label}: {way.command}" for way in advice)])
 
 
 def tone(request: Request) -> str:
     return _STATES[request.state][1]
 
 
+def badges(item: InboxItem) -> str:
+    hot = item.priority.casefold() in ("critical", "urgent", "high")
+    marks = [(item.priority, "Priority", "hot" * hot), (item.classification, "Classification", "")]
+    marks += [(tag, "Tag", "tag") for tag in item.tags]
+    return "".join(
+        f'<span class="nbflow-badge nbflow-{kind or "plain"}" title="{label}">{safe(text)}</span>'
+        for text, label, kind in marks
+        if text
+    )
+
+
+def pairs(rows: list[tuple[str, str]]) -> str:
+    cells = "".join(f"<span>{safe(label)}</span><span>{safe(text)}</span>" for label, text in rows)
+    return f'<div class="nbflow-pairs {NO_MATH}">{cells}</div>' if rows else ""
+
+
 def approval(request: Request, others: list[RunInfo]) -> Bundle:
     if request.state == "skipped":
         return line(request.name, "skipped, because its condition is false")
-    kind = _STATES[request.state][0] if request.kind == "approval" else _KINDS[request.kind]
-    facts = f"{request.name} · run {request.run} · asked {when(request.requested_at)}"
-    if request.state == "waiting" and request.deadline:
-        verb, left = "due" if request.kind == "sleep" else "expires", request.deadline - clock.now()
-        facts += f" · {verb} {when(request.deadline)}, in {span(left)}"
-    outcome = f"This request {request.outcome}." if request.outcome else ""
-    comment = f"“{request.comment}”" if request.comment else ""
-    rows = [("kind", kind), ("title", request.title), ("text", outcome), ("text", comment)]
-    if request.why and request.state == "waiting":
-        rows.append(("text", f"Asked again, because {request.why}. The earlier request is void."))
-    rows += [("text", problem) for problem in request.problems]
-    rows += [("muted", facts), ("muted", _others(others) if request.state == "waiting" else "")]
-    parts = [_div(*row) for row in rows]
-    return _card(tone(request), parts, [text for _, text in rows], request.advice)
+    waiting = request.state == "waiting"
+    kind = _HEADINGS.get((request.kind, request.state), _STATES[request.state][0])
+    texts = [
+        request.description,
+        request.outcome and f"This request {request.outcome}.",
+        request.comment and f"“{request.comment}”",
+    ]
+    if request.why and waiting:
+        texts.append(f"Asked again, because {request.why}. The earlier request is void.")
+    texts += request.problems
+    origin = f"{request.name} · run {request.run} · asked {when(request.requested_at)}"
+    muted, facts = [origin, _others(others) if waiting else ""], terms.facts(request)
+    parts = [
+        f'<div class="nbflow-head {NO_MATH}">{div("kind", kind)}{badges(request)}</div>',
+        div("title", request.title),
+        *(div("text", text) for text in texts),
+        pairs(facts),
+        *(div("muted", text) for text in muted),
+    ]
+    listing = [f"{label}: {text}" for label, text in terms.labels(request) + facts]
+    return card(
+        tone(request), parts, [kind, request.title, *texts, *listing, *muted], request.advice
+    )
+
+
+def inbox(total: int) -> Bundle:
+    shown = line("Inbox", f"had {total:,} waiting when opened. In a terminal: nbflow inbox")
+    return shown | {"text/html": style() + shown["text/html"]}
 
 
 def attention(question: Question, *, detail: bool = True) -> Bundle:
     failed = question.reason == "failed"
     kind = "Failed" if failed else "Needs your decision"
     shown = question.detail if detail else ""
-    parts = [_div("kind", kind), _div("text", question.message)]
+    parts = [div("kind", kind), div("text", question.message)]
     if shown:
         parts.append(f"<pre>{escape(printable(shown)) if failed else _diff(shown)}</pre>")
     lines = [kind, question.message, shown]
-    return _card("bad" if failed else "warn", parts, lines, question.advice)
+    return card("bad" if failed else "warn", parts, lines, question.advice)
 
 
 def _diff(text: str) -> str:
@@ -131,12 +175,12 @@ def _diff(text: str) -> str:
 
 
 def notice(kind: str, text: str) -> Bundle:
-    return _card("off", [_div("kind", kind), _div("text", text)], [text], [])
+    return card("off", [div("kind", kind), div("text", text)], [text], [])
 
 
 def completion(run: str, result: str, digest: str) -> Bundle:
     shown = "" if result == "null" else result
-    parts = [_div("kind", "Completed"), _div("muted", f"run {run} · {digest}")]
+    parts = [div("kind", "Completed"), div("muted", f"run {run} · {digest}")]
     if shown:
         parts.insert(1, f"<pre>{escape(printable(shown))}</pre>")
-    return _card("good", parts, [f"Run {run} completed.", shown, digest], [])
+    return card("good", parts, [f"Run {run} completed.", shown, digest], [])
