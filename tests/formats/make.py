@@ -30,6 +30,7 @@ KILLED = "import os, sys; from nbflow import cli; os._exit(cli.main(sys.argv[1:]
 def nbflow(folder, *words, code=0, program=("-m", "nbflow")):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("NBFLOW_", "GITHUB_"))}
     env |= {"JUPYTERHUB_USER": "analyst", "IPYTHONDIR": str(folder / ".ipython")}
+    env["PANDAS_FUTURE_INFER_STRING"] = "0"  # pandas 2.2 cannot load the later type of text
     command = [sys.executable, *program, *map(str, words), "--json"]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
