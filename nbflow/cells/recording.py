@@ -18,6 +18,7 @@ from nbflow.cells.session import Pass, Session
 from nbflow.cells.view import View
 from nbflow.core.errors import NbflowError, Refused, ValueUnavailable
 from nbflow.core.words import listed, quoted
+from nbflow.engine import probe
 from nbflow.engine.context import Frame, enter_cell
 from nbflow.engine.failures import describe
 from nbflow.engine.lifecycle import Left
@@ -76,6 +77,10 @@ class CellBody:
         self._checkpoints = self._keep_for_retry()
         enter_cell(frame)
         try:
+            if probe.current and probe.current.cell(
+                self._name, self._shell.user_ns, self._view.reads.digests, self._source.binds
+            ):
+                return
             with self._recorder.recording(), self._opened:
                 await self._program.run()
                 self._program.draw()

@@ -16,7 +16,7 @@ from nbflow.core import events as ev
 from nbflow.core.decide import Call, Execute, Replay, Verdict
 from nbflow.core.errors import Attention, CellFailed, Refused, ValueUnavailable
 from nbflow.core.state import Run, Task
-from nbflow.engine import clock
+from nbflow.engine import clock, probe
 from nbflow.engine.context import Frame
 from nbflow.engine.drivers import Driver
 from nbflow.engine.lifecycle import perform
@@ -80,6 +80,8 @@ class Step:
         self._place.meet(self._name)
         self._flow.known.meet(self._ledger.run.tasks[self._name])  # it may use files next time
         self._flow.known.learn(self._ledger.run.tasks[self._name])
+        if probe.current:
+            probe.current.between(self._flow)
         return footer
 
     def _left_out(self) -> bool:

@@ -19,7 +19,7 @@ from nbflow.effects.contracts import Contract
 from nbflow.effects.effect import identify
 from nbflow.effects.gather import Mapper
 from nbflow.effects.outcomes import CallBody
-from nbflow.engine import tasks
+from nbflow.engine import probe, tasks
 from nbflow.engine.context import FlowFrame, flow_frame
 from nbflow.engine.handles import Handle
 from nbflow.engine.lanes import Lane
@@ -63,6 +63,7 @@ class Step(Generic[P, T]):
         functools.update_wrapper(self, function)
         self._function, self._options = function, options
         self._name = check_name(options.name, "step")
+        probe.steps.add(self._name)
         self._ignore = [options.ignore] if isinstance(options.ignore, str) else list(options.ignore)
         self._backoff = seconds(options.backoff)
         self._timeout = None if options.timeout is None else seconds(options.timeout)
@@ -126,6 +127,8 @@ class Step(Generic[P, T]):
         known = frame.flow.known
         if mutable or self._reads.secrets:
             known.secrets.update(self._reads.secrets, secrets_in(arguments.values()))
+        if probe.current:
+            function = probe.current.function(self._name, function or self._function, arguments)
         body = CallBody(
             call.effect,
             functools.partial(contract.apply, function or self._function, arguments),

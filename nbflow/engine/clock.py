@@ -8,6 +8,11 @@ def now() -> float:
     return time.time()
 
 
+def pause(seconds: float) -> float:
+    """How long a pause really takes."""
+    return seconds
+
+
 def pass_time(woken: threading.Condition, seconds: float) -> None:
     """Waits for a timer while nothing else is going on."""
-    woken.wait(seconds)
+    woken.wait(pause(seconds))

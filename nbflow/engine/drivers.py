@@ -12,6 +12,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol, TypeVar
 
 from nbflow.core.errors import TimedOut
+from nbflow.engine import clock
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ class Driver(Protocol):
 
 class Sync:
     async def pause(self, seconds: float) -> None:
-        time.sleep(seconds)
+        time.sleep(clock.pause(seconds))
 
     @asynccontextmanager
     async def limit(self, seconds: float) -> AsyncIterator[None]:
@@ -64,7 +65,7 @@ class Async:
     async def pause(self, seconds: float) -> None:
         import asyncio
 
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(clock.pause(seconds))
 
     @asynccontextmanager
     async def limit(self, seconds: float) -> AsyncIterator[None]:

@@ -18,7 +18,7 @@ from nbflow.core.errors import Attention, Suspended, UsageError, WaitCancelled
 from nbflow.core.script import Script
 from nbflow.core.state import Run, Task
 from nbflow.core.words import quoted
-from nbflow.engine import clock
+from nbflow.engine import clock, probe
 from nbflow.engine.context import Known
 from nbflow.engine.handles import Handle
 from nbflow.engine.ledger import Ledger
@@ -96,6 +96,8 @@ class Flow:
         while self.pressing:
             if (failed := self.pressing.pop()) in self.unseen:
                 failed.take(None)
+        if probe.current:
+            probe.current.between(self)
 
     def go_past(self) -> None:
         raised, self.raised = self.raised, []
@@ -139,6 +141,8 @@ class Flow:
             due, self._due = self._due, {}
         for tick in (*due, *self.tickers):
             tick()
+        if probe.current:
+            probe.current.looking(self)
 
     def patience(self) -> float | None:
         """How long to wait before looking again. None: nothing will happen without outside help."""

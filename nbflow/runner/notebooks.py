@@ -33,6 +33,7 @@ class Job:
     launch: Launch
     kernel: str | None = None
     out: Path | None = None
+    prelude: str = ""  # code for the kernel to run before the first cell
 
 
 def check(job: Job) -> None:
@@ -111,6 +112,8 @@ async def _drive(
         try:
             if await client.quietly(_BEGIN.format(msgspec.json.encode(launch).decode())):
                 raise UsageError(f'Kernel "{name}" cannot import nbflow. Install it there.')
+            if job.prelude and (ending := await client.quietly(job.prelude)):
+                raise UsageError(f'Kernel "{name}" cannot be set up: {ending.message}')
             ending = await _cells(client, notebook, manager, listener, stay)
             return client.run_id, ending
         finally:
