@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from nbflow.core import script
 from nbflow.core.errors import UsageError
@@ -62,7 +62,7 @@ class Plan:
 def spelled_out(answers: Answers) -> dict[str, list[Answer]]:
     def each(given: Any) -> list[Answer]:
         if isinstance(given, str):
-            return [Answer(given)]
+            return [Answer(cast(Action, given))]  # which checks it
         found = list(given) if isinstance(given, Sequence) else [given]
         if not all(isinstance(answer, Answer) for answer in found):
             raise UsageError(f'Answer with "approve", "reject" or Answer(...), not {given!r}.')
