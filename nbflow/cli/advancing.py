@@ -2,13 +2,14 @@
 
 import sys
 from argparse import Namespace
-from contextlib import closing, redirect_stdout
+from contextlib import AbstractContextManager, closing, nullcontext, redirect_stdout
 from pathlib import Path
 
 from nbflow.cells import notebook
 from nbflow.cells.launch import Launch
 from nbflow.cli import terminal
 from nbflow.control import ci, driving
+from nbflow.control.notifications import notifying
 from nbflow.control.waiting import Vigil
 from nbflow.core.errors import UsageError
 from nbflow.core.script import Script, script_of
@@ -22,12 +23,21 @@ from nbflow.journal import Journal
 def advance(journal: Journal, args: Namespace) -> driving.Outcome:
     if args.replay_only and (args.wait or args.retry or args.answer or args.answers):
         raise UsageError("--replay-only changes nothing, so it cannot wait, retry or answer.")
-    with closing(terminal.Progress()) as progress:
+    with closing(terminal.Progress()) as progress, _notifying(journal, args, progress):
         outcome = (_run if args.command == "run" else _resume)(journal, args, progress)
     ci.summarise(outcome.report)
     if not (args.journal or args.replay_only) and (keep := ci.keep_the_journal(outcome.report)):
         print(keep, file=sys.stderr)
     return outcome
+
+
+def _notifying(
+    journal: Journal, args: Namespace, progress: terminal.Progress
+) -> AbstractContextManager[None]:
+    if args.replay_only or getattr(args, "dry_run", False):
+        return nullcontext()
+    home = str(Path(args.notebook).absolute().parent) if args.command == "run" else None
+    return notifying(journal, progress.said, meanwhile=args.wait, home=home)
 
 
 def _script(args: Namespace) -> Script:

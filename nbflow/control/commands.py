@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from nbflow.control import reports
+from nbflow.control import bell, reports
 from nbflow.control.models import Delivery, Report, Request
 from nbflow.core import actions, answers, forms, identity, names
 from nbflow.core import events as ev
@@ -25,12 +25,23 @@ def _of_request(journal: Journal, request: str) -> Ledger:
             f'There is no request "{request}" in {journal.location}. "nbflow inbox" lists the '
             "open ones, and --journal names another journal."
         ) from None
+    if request not in ledger.run.requests:
+        answers.open_request(ledger.run, request)  # which words the refusal
     return ledger
 
 
 def look_up(journal: Journal, request: str) -> Request:
     run = _of_request(journal, request).run
     return reports.request(journal, run, run.requests[request])
+
+
+def objection(journal: Journal, request: str) -> str | None:
+    """Why an answer by this person would be denied. Asking journals nothing."""
+    ledger = _of_request(journal, request)
+    wait = ledger.run.requests[request]
+    resource = f"{ledger.run.created.workflow}/{names.name(wait.name)}"
+    ruling = policy.rule(ledger, user(), "answer", resource)
+    return answers.objection(ledger.run, wait, user()) or ruling.reason or None
 
 
 def answer(
@@ -59,6 +70,7 @@ def answer(
         return events
 
     ledger.commit(plan)
+    bell.ring(journal)
     return reports.request(journal, ledger.run, wait)
 
 
@@ -93,6 +105,7 @@ def _reopen_parents(child: Ledger) -> None:
 
 def cancel(journal: Journal, run_id: str, name: str | None = None) -> Report:
     endings.cancel(Ledger.open(journal, run_id), name)
+    bell.ring(journal)
     return reports.status(journal, run_id)
 
 
@@ -108,7 +121,9 @@ def send(
     topic = mailbox.topic_of(identity.check_event_name(name), correlate, tenant)
     policy.require_outside(journal, None, tenant, "send", name)
     message = message or os.urandom(6).hex()
-    return Delivery(id=message, requests=mailbox.send(journal, topic, message, data))
+    requests = mailbox.send(journal, topic, message, data)
+    bell.ring(journal)
+    return Delivery(id=message, requests=requests)
 
 
 def new_run(journal: Journal, run_id: str, *, reuse_before: str | None = None) -> Report:

@@ -56,12 +56,21 @@ class Family:
         ready, child = self._tend(self._children[name]), self._children[name].run
         status = child.status(driven=False)
         # The wait for a failed child stays open, since a repair may still let it finish.
-        unheard = status in ("failed", "rejected") and child.updated_at > parent.run.updated_at
+        unheard = status in ("failed", "rejected") and child.updated_at > _moved_at(parent)
         if status in ("completed", "cancelled"):
             parent.commit(lambda run, now: _closing(wait, child, now))
         elif (ready or unheard) and self._told.get(name) != child.seq:
             parent.commit(_wake, sync=False)
             self._told[name] = child.seq
+
+
+def _moved_at(ledger: Ledger) -> float:
+    """The time of its last event that was no notice, since sending one is not a pass."""
+    run = ledger.run
+    if not any(w.notices and w.notices[-1].at == run.updated_at for w in run.pending.values()):
+        return run.updated_at
+    events = reversed(ledger.journal.read(run.id))
+    return next(event.at for event in events if not isinstance(event, ev.Notified))
 
 
 def _wake(run: Run, now: float) -> list[ev.Event]:

@@ -1,9 +1,9 @@
 """`--wait`: staying with one run between its passes, with no lock and no database held."""
 
-import time
 from collections import deque
+from collections.abc import Callable
 
-from nbflow.control import reports
+from nbflow.control import bell, reports
 from nbflow.control.family import Family, can_go_on
 from nbflow.control.news import News
 from nbflow.engine import clock
@@ -12,7 +12,7 @@ from nbflow.journal import Journal
 from nbflow.runner import signals
 from nbflow.runner.progress import Listener
 
-_POLL = 0.01
+_POLL = 0.05  # for news that rings no bell, such as a deadline or a repair
 
 
 class Vigil:
@@ -25,18 +25,20 @@ class Vigil:
 
     def until_ready(self, run: str) -> bool:
         """False if the run has ended or needs a person, or on Ctrl-C."""
-        with signals.caught() as received:
+        with signals.caught() as received, bell.listening(self._journal) as pause:
             self._family = self._family or Family(Ledger.open(self._journal, run), {})
-            self.over = not self._watch(self._family, received)
+            self.over = not self._watch(self._family, received, pause)
         self.interrupted = bool(received)
         self.over = self.over or self.interrupted
         return not self.over
 
-    def _watch(self, family: Family, received: list[int]) -> bool:
+    def _watch(self, family: Family, received: list[int], pause: Callable[[float], bool]) -> bool:
         news, run, driven, announced = News(self._journal, 2), family.root.run, False, False
+        rung = False
         while not received:
             due = family.deadline is not None and family.deadline <= clock.now()
-            if (news.any() or due or driven) and not (driven := bool(self._journal.holder(run.id))):
+            look = rung or news.any() or due or driven
+            if look and not (driven := bool(self._journal.holder(run.id))):
                 # A pass that got nowhere is made once more, since its kernel may have died.
                 if family.tend() and self._tried.count(run.seq) < 2:
                     self._tried.append(run.seq)
@@ -46,7 +48,7 @@ class Vigil:
                 if not announced:
                     self._announce(family.root)
                     announced = True
-            time.sleep(_POLL)
+            rung = pause(_POLL)
         return False
 
     def _announce(self, ledger: Ledger) -> None:

@@ -1,0 +1,1 @@
+"""The browser face: a web inbox and an HTTP API."""
