@@ -40,6 +40,12 @@ class Client:
         except (exceptions.UserError, ImportError, TypeError, ValueError) as error:
             why = redacted(str(error), secrets)
             raise UsageError(f'Model "{name}" cannot be used as configured: {why}') from None
+        # A retry inside the provider's SDK would pass by the journal and the shared pause.
+        # The setting copies the SDK's client for each request, so it is the second choice.
+        sdk = getattr(self._model, "client", None)
+        self._no_retries = {"max_retries": 0}
+        if sdk is not None and hasattr(sdk, "max_retries"):
+            sdk.max_retries, self._no_retries = 0, {}
 
     def send(self, request: Request, heard: Callable[[str], None] | None) -> Future[Reply]:
         """With `heard` the reply is streamed. Cancelling the future ends the request."""
@@ -60,8 +66,7 @@ class Client:
     ) -> wire.ModelResponse:
         messages = [_message(each, request.instructions) for each in request.messages]
         options: dict[str, Any] = {
-            # A retry inside the provider's SDK would pass by the journal and the shared pause.
-            "model_settings": cast(ModelSettings, request.settings | {"max_retries": 0}),
+            "model_settings": cast(ModelSettings, request.settings | self._no_retries),
             "model_request_parameters": self._parameters(request),
         }
         if heard is None:

@@ -59,6 +59,8 @@ class Brief:
         self.shape = shape_of(options.get("output", str))
         self.instructions = text_of(options.get("instructions", ""), "instructions")
         self.settings = dict(sorted(options.get("settings", {}).items()))
+        if "max_retries" in self.settings:
+            raise UsageError("Retries of the provider's SDK are not journaled. Use retries=.")
         self.retries = checked_retries(options.get("retries", 2))
         self.backoff = seconds(options.get("backoff", 0.5))
         self.timeout = seconds(options.get("timeout", 600))

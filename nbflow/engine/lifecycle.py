@@ -108,7 +108,8 @@ def start(ledger: Ledger, call: Call, admit: Admit, retry: int) -> None:
     if ledger.policy is None or ledger.policy.rules:
         kind = _IN_POLICY.get(call.kind, call.kind)
         policy.require_effect(ledger, kind, call.resource or names.name(call.effect))
-    ledger.share(plan, sync=not call.pure)
+    # After a power loss a request with a retry left is sent again, with or without this event.
+    ledger.share(plan, sync=not (call.pure or (call.kind == "model" and retry < call.retries)))
 
 
 async def _attempt(frame: Frame, call: Call, body: Body, driver: Driver) -> BaseException | None:
