@@ -118,15 +118,15 @@ def request(journal: Journal, run: Run, wait: Wait) -> Request:
 
 
 def _upstream(run: Run, wait: Wait) -> dict[str, float]:
-    """Flow code's requests name no steps, so there it is all that had finished by then."""
+    """The step cells that it names, and the first of each function's calls before it."""
     asked, found = wait.requested, dict[str, float]()
     if asked.kind != "approval" or wait.state != "waiting":
         return found
-    for effect in asked.after if asked.gate else list(run.tasks):
-        task = run.tasks.get(effect)
-        settled = task.last.settled if task and task.state == "completed" else None
-        if task and settled and settled.at <= asked.at and task.last.started.kind == "step":
-            found.setdefault(names.name(effect), settled.at)
+    for task in run.tasks.values():
+        settled = task.last.settled if task.state == "completed" and task.attempts else None
+        before = settled and settled.at <= asked.at and task.last.started.kind == "step"
+        if settled and before and (task.id in asked.after or names.is_call(task.id)):
+            found.setdefault(names.name(task.id), settled.at)
     return found
 
 

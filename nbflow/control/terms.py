@@ -69,9 +69,10 @@ def field(name: str, schema: forms.Schema, required: bool) -> FormField:
         "choices": f"a list of {choices}",
         "json": "JSON",
     }.get(kind, kind)
+    spaced, title = name.replace("_", " "), schema.get("title")
     return FormField(
         name=name,
-        label=schema.get("title") or name.replace("_", " ").capitalize(),
+        label=title if title and title != spaced.title() else spaced.capitalize(),
         description=schema.get("description", ""),
         kind=kind,
         takes=", ".join([takes, *bounds]),

@@ -42,8 +42,8 @@ def text(label: str, *classes: str, kind: Any = w.Text, **traits: Any) -> Any:
     return make(kind, *classes, description=label, continuous_update=False, **traits)
 
 
-def comment(hint: str = "Comment (optional)") -> Any:
-    return text("Comment", "unlabelled", placeholder=hint)
+def comment() -> Any:
+    return text("Comment", "unlabelled", placeholder="Comment (optional)")
 
 
 def checkbox(label: str, *classes: str, **traits: Any) -> Any:

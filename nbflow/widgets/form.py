@@ -110,7 +110,8 @@ class _Date(_Input):
 
 
 def _input(field: FormField) -> _Input:
-    label = printable(field.label) + ("" if field.required or field.default else " (optional)")
+    optional = not field.required and field.default is None
+    label = printable(field.label) + " (optional)" * optional
     if field.kind == "boolean" and not field.nullable:
         return _Tick(field, printable(field.label))
     kinds = {"boolean": _Choice, "choice": _Choice, "choices": _Ticks, "date": _Date}
@@ -120,7 +121,7 @@ def _input(field: FormField) -> _Input:
 def _hint(field: FormField) -> str:
     plain = field.kind not in ("text", "number", "json") or field.takes == "text"
     takes = "" if plain else field.takes[0].upper() + field.takes[1:]
-    return safe(" · ".join(filter(None, [field.description, takes])))
+    return "<br>".join(map(safe, filter(None, [field.description, takes])))
 
 
 class FormView:

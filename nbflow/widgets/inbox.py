@@ -42,7 +42,7 @@ class Inbox:
             self._selection_bar(),
             self._results,
         ]
-        self.widget = controls.column(parts, "screen")
+        self.widget = controls.column(parts, "screen", "inbox")
         self._load()
 
     def _guarded(self, act: Callable[[], None]) -> Callable[..., None]:
@@ -68,7 +68,7 @@ class Inbox:
     def _selection_bar(self) -> Any:
         self._all = controls.checkbox("Select all on this page")
         self._all.observe(self._select_all, "value")
-        self._comment = controls.comment("Comment for the selection (optional)")
+        self._comment = controls.comment()
         approve, reject = partial(self._answer, "approve"), partial(self._answer, "reject")
         self._buttons = [
             controls.button("Approve selected", self._guarded(approve), "primary"),

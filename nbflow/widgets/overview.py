@@ -87,8 +87,11 @@ def _entry(entry: Entry, first: float, length: float) -> str:
 
 def _stretch(number: int, stretch: Stretch) -> str:
     facts = [f"{number}. {stretch.state.replace('_', ' ')}", when(stretch.began), _took(stretch)]
-    trace = f"<pre>{safe(uncoloured(stretch.traceback)[-8000:])}</pre>" if stretch.traceback else ""
-    return div("muted", " · ".join(filter(None, facts))) + div("text", _cut(stretch.note)) + trace
+    shown = div("muted", " · ".join(filter(None, facts))) + div("text", _cut(stretch.note))
+    if not stretch.traceback:
+        return shown
+    trace = f"<pre>{safe(uncoloured(stretch.traceback)[-8000:])}</pre>"
+    return f"{shown}<details><summary><small>Traceback</small></summary>{trace}</details>"
 
 
 def section(title: str, rows: list[tuple[str, str]]) -> str:
@@ -96,7 +99,7 @@ def section(title: str, rows: list[tuple[str, str]]) -> str:
         return ""
     count = f"last {_MOST} of {len(rows):,}" if len(rows) > _MOST else len(rows)
     body = static.pairs([(label, _cut(text)) for label, text in rows[-_MOST:]])
-    summary = f"<summary>{safe(title)} <small>{count}</small></summary>"
+    summary = f"<summary><span>{safe(title)}</span> <small>{count}</small></summary>"
     return f'<details class="nbflow-section">{summary}{body}</details>'
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def server(folder, home):
+def server(folder, home, **variables):
     """Yields the address and the token."""
     for plugin, values in SETTINGS.items():
         path = Path(home, "settings", f"{plugin}.jupyterlab-settings")
@@ -38,12 +39,14 @@ def server(folder, home):
         "JUPYTER_RUNTIME_DIR": "runtime",
         "JUPYTER_CONFIG_DIR": "config",
         "JUPYTER_DATA_DIR": "data",
+        "IPYTHONDIR": "ipython",
     }
-    env = os.environ | {name: str(Path(home, sub)) for name, sub in folders.items()}
+    env = os.environ | variables | {name: str(Path(home, sub)) for name, sub in folders.items()}
     token = secrets.token_hex(16)
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--port=0"]
     command += ["--ip=127.0.0.1", f"--IdentityProvider.token={token}", "--expose-app-in-browser"]
     command += ["--LabApp.extension_manager=readonly"]
+    command += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     process = subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL)
     try:
         info = Path(home, "runtime", f"jpserver-{process.pid}.json")
@@ -62,11 +65,12 @@ def browser(**page):
 
 
 class Lab:
-    def __init__(self, page, url, token, notebook):
+    def __init__(self, page, url, token, notebook, app="lab/tree"):
+        """`app` may also be "notebooks", for Notebook 7."""
         self.page = page
-        page.goto(f"{url}lab/tree/{notebook}?token={token}")
+        page.goto(f"{url}{app}/{notebook}?token={token}&reset")
         self.ready()
-        if page.evaluate("!jupyterapp.shell.leftCollapsed"):
+        if app == "lab/tree" and page.evaluate("!jupyterapp.shell.leftCollapsed"):
             self.command("application:toggle-left-area")
 
     def ready(self):
@@ -92,6 +96,14 @@ class Lab:
 
     def output(self, source):
         return self.cell(source).locator(".jp-Cell-outputArea")
+
+    def run_cell(self, source):
+        """Runs the cell that is just this line, and returns its output."""
+        editor = self.page.locator(".cm-content", has_text=re.compile(f"^{re.escape(source)}$"))
+        cell = self.page.locator(".jp-CodeCell", has=editor).first
+        cell.locator(".jp-InputPrompt").click()
+        self.command("notebook:run-cell")
+        return cell.locator(".jp-Cell-outputArea")
 
     def edit(self, old, new):
         self.page.evaluate(
