@@ -19,7 +19,7 @@ from nbflow.core.errors import Diverged, UsageError
 from nbflow.core.words import uncoloured
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
-from nbflow.journal import open_journal
+from nbflow.journal import open_journal, team
 from nbflow.runner import functions, missing
 from nbflow.runner.progress import Ending, Listener
 
@@ -52,6 +52,8 @@ def source_of(ledger: Ledger) -> Notebook:
     if opened is None or opened.path is None:
         raise UsageError(f"Run {run} does not know its notebook's file. {by_path}")
     path = Path(opened.path)
+    if team(ledger.journal) and not path.parent.exists():  # the run began on another machine
+        path = Path.cwd() / path.name
     if not (path.parent if opened.source else path).exists():
         raise UsageError(f"The notebook of run {run} is no longer at {path}. {by_path}")
     if opened.source:

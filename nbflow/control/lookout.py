@@ -20,15 +20,18 @@ class Lookout:
         self._found: dict[str, list[object]] = {}  # by root: why it may be ready
         self._dismissed: dict[str, list[object]] = {}
         self._mail: dict[str, int] = {}  # by request: how many events its mailbox has
-        self._deadline = float("inf")
+        self._deadline, self._unscanned = float("inf"), False
         self._rested = self._sweep = float("-inf")
         self.overdue: list[str] = []  # runs whose deadlines the last scan found unsettled
 
     def roots(self, *, fresh: bool = False) -> list[str]:
         """Those that have waited longest come first."""
         began = time.monotonic()
-        if fresh or (began >= self._rested and (self._news.any() or self._deadline <= clock.now())):
+        due = self._unscanned or self._deadline <= clock.now()
+        if fresh or (began >= self._rested and (self._news.any() or due)):
+            self._unscanned = True  # news is told once, so a scan that fails is owed
             self._scan()
+            self._unscanned = False
             self._rested = began + _REST * min(time.monotonic() - began, 0.1)
         return list(self._found)
 

@@ -2,8 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 
-from nbflow.journal import Journal, layout
+from nbflow.journal import Journal, layout, team
 
 _TICK = 0.02  # two writes this close together may leave a file with one timestamp
 
@@ -14,9 +15,12 @@ class News:
         self._tail, self._every = journal.folder / layout.TAIL, at_least_every
         self._files: list[tuple[str, int, float]] | None = None
         self._told = 0.0
+        self._heard = shared.listen() if (shared := team(journal)) else None
 
     def any(self) -> bool:
         """Since the last call. It may say yes in vain."""
+        if self._heard:
+            return self._notified(self._heard)
         try:
             found = ((name, os.stat(self._tail / name)) for name in sorted(os.listdir(self._tail)))
             files = [(name, status.st_size, status.st_mtime) for name, status in found]
@@ -26,4 +30,10 @@ class News:
             return False
         settled = all(abs(time.time() - changed) > _TICK for _, _, changed in files)
         self._files, self._told = files if settled else None, time.monotonic()
+        return True
+
+    def _notified(self, heard: Callable[[], bool]) -> bool:
+        if not heard() and time.monotonic() < self._told + self._every:
+            return False
+        self._told = time.monotonic()
         return True

@@ -89,9 +89,9 @@ def _pass(journal: Journal, run: str, code: _Code) -> Reply:
         return Reply("passed", outcome.report.error)
 
 
-def _reply(journal: Journal, run: str, code: _Code) -> Reply:
+def _reply(location: str, run: str, code: _Code) -> Reply:
     try:
-        return Reply("stale") if code.changed() else _pass(journal, run, code)
+        return Reply("stale") if code.changed() else _pass(open_journal(location), run, code)
     except _Taken:
         return Reply("taken")
     except NbflowError as error:
@@ -108,10 +108,10 @@ def main(location: str) -> None:
     disk.on_fork(after_in_child=replies.close)  # or a step's fork would hide this process's death
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: None)  # the worker decides what it means
-    journal, code = open_journal(location), _Code()
+    code = _Code()
     with suppress(KeyboardInterrupt, BrokenPipeError):
         for line in requests:
-            reply = _reply(journal, line.decode().strip(), code)
+            reply = _reply(location, line.decode().strip(), code)
             sys.stdout.flush()
             replies.write(msgspec.json.encode(reply) + b"\n")
 

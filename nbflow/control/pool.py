@@ -12,6 +12,7 @@ import msgspec
 
 from nbflow.control import passes
 from nbflow.control.passes import Reply
+from nbflow.journal import urls
 
 _LINGER = 10.0  # seconds that a process is kept without work
 _SPARE = 4  # and how many are
@@ -31,6 +32,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
+            env=urls.environment(),
             start_new_session=True,
             creationflags=_FLAGS,
         )

@@ -12,7 +12,7 @@ from nbflow.control.models import Report
 from nbflow.core.errors import Refused
 from nbflow.engine import runs
 from nbflow.engine.ledger import Ledger
-from nbflow.journal import Journal
+from nbflow.journal import Journal, urls
 
 _POLL = 0.25
 
@@ -37,6 +37,7 @@ def resume(journal: Journal, run: str, progress: Callable[[str], None]) -> Repor
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=sink,
+                env=urls.environment(),
                 start_new_session=True,
             )
             while process.returncode is None:

@@ -10,7 +10,7 @@ from nbflow.control.lookout import Lookout
 from nbflow.control.models import PassInfo
 from nbflow.control.passes import Reply, claim_of
 from nbflow.control.pool import Pool
-from nbflow.core.errors import JournalError, NbflowError
+from nbflow.core.errors import JournalError, NbflowError, Unreachable
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
 from nbflow.runner import signals
@@ -70,6 +70,8 @@ class Worker:
             if run not in self._driven and self._paused.get(run, (0, 0))[0] <= time.monotonic():
                 try:
                     self._consider(run)
+                except Unreachable as error:  # no fault of this run's
+                    return self._complain(error)
                 except (NbflowError, OSError) as error:
                     self._say(f"Run {run} was passed over: {error}")
                     self._pause(run)
@@ -78,13 +80,16 @@ class Worker:
         try:
             roots = self._lookout.roots(fresh=fresh)
         except JournalError as error:
-            if self._once:
-                raise
-            if str(error) != self._trouble:
-                self._say(f"{error} The worker will look again.")
-            self._trouble = str(error)
+            self._complain(error)
             return []
         return roots
+
+    def _complain(self, error: JournalError) -> None:
+        if self._once:
+            raise error
+        if str(error) != self._trouble:
+            self._say(f"{error} The worker will look again.")
+        self._trouble = str(error)
 
     def _consider(self, run: str) -> None:
         if self._journal.holder(run) or self._journal.holder(claim_of(run)):

@@ -15,6 +15,10 @@ class JournalError(NbflowError):
     """The journal cannot be read or written."""
 
 
+class Unreachable(JournalError):
+    """There is no connection to a team journal, or it broke."""
+
+
 class Conflict(NbflowError):
     """Someone else appended to the run first. Read again and decide again."""
 

@@ -3,9 +3,11 @@
 import threading
 import time
 
+from nbflow.journal import skew
+
 
 def now() -> float:
-    return time.time()
+    return time.time() + skew.seconds
 
 
 def pause(seconds: float) -> float:

@@ -13,7 +13,7 @@ from nbflow.core.fold import apply, fold
 from nbflow.core.policy import Policy
 from nbflow.core.state import Run
 from nbflow.engine import clock
-from nbflow.journal.base import Journal
+from nbflow.journal.base import Journal, team
 from nbflow.journal.who import sees, user
 from nbflow.values.blobs import Blobs
 
@@ -21,6 +21,10 @@ Plan = Callable[[Run, float], Sequence[ev.Event]]
 
 
 def blobs_of(journal: Journal) -> Blobs:
+    if shared := team(journal):
+        from nbflow.engine.shared_blobs import SharedBlobs
+
+        return SharedBlobs(shared.store(), journal.folder)
     return Blobs(journal.folder / "values")
 
 

@@ -9,14 +9,14 @@ from nbflow.core.errors import PermissionDenied
 from nbflow.core.policy import Policy, Ruling
 from nbflow.engine.ledger import Ledger
 from nbflow.engine.settings import settings
-from nbflow.journal import Journal, who
+from nbflow.journal import Journal, team, who
 
 DENIALS = "policy.denials"  # the stream for denials that concern no run yet
 
 
 def homes(journal: Journal, home: str | None) -> Iterator[str]:
     """Where a project's settings may be: by the run's code, by the journal, or here."""
-    yield from filter(None, [home, str(journal.folder.parent)])
+    yield from filter(None, [home, None if team(journal) else str(journal.folder.parent)])
     with suppress(OSError):
         yield os.getcwd()
 

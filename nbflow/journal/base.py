@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from nbflow.core.events import Event
 from nbflow.core.rows import RunRow, WaitRow
+from nbflow.journal.store import Store
+from nbflow.journal.urls import is_url
 
 
 class Journal(Protocol):
     """Safe to share between threads, and to go on using in a forked child."""
 
-    location: str
-    folder: Path
+    location: str  # never with a password
+    folder: Path  # on this machine
 
     def create(self) -> None:
         """Make the journal now, if it is missing. The first append or lock does so too."""
@@ -60,3 +62,16 @@ class Journal(Protocol):
 
     def flush(self) -> None:
         """Bring the database up to date, unless someone else holds it."""
+
+
+class TeamJournal(Journal, Protocol):
+    """One that several machines share, and which so has what a folder would otherwise give."""
+
+    def store(self) -> Store: ...
+
+    def listen(self) -> Callable[[], bool]:
+        """A function that says whether anyone has committed since its last call."""
+
+
+def team(journal: Journal) -> TeamJournal | None:
+    return cast(TeamJournal, journal) if is_url(journal.location) else None

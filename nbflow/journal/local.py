@@ -1,16 +1,14 @@
 """The journal in a folder: a tail of recent commits in front of a DuckDB file."""
 
 import atexit
-import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from nbflow.core.errors import JournalError, UsageError
-from nbflow.core.events import Created, Event
+from nbflow.core.events import Event
 from nbflow.core.rows import RunRow, WaitRow, run_row, wait_row
 from nbflow.core.state import Run
-from nbflow.journal import codec, database, disk, history, layout, schema
+from nbflow.journal import checks, codec, database, disk, history, layout, schema
 from nbflow.journal.listing import Listing
 from nbflow.journal.move import is_current, move
 from nbflow.journal.mover import Mover
@@ -19,8 +17,6 @@ from nbflow.journal.query import Result, ask
 from nbflow.journal.runlocks import RunLocks
 from nbflow.journal.snapshot import Head
 from nbflow.journal.tail import Tail
-
-_RUN_ID = re.compile(r"(?!\.+$)[\w.-]+")
 
 
 class LocalJournal:
@@ -66,10 +62,8 @@ class LocalJournal:
         sync: bool = True,
         facts: bool = False,
     ) -> None:
-        if not expected and not _RUN_ID.fullmatch(run):
-            raise UsageError(f"A run's id has only letters, digits and _ . -, unlike {run!r}.")
-        if not expected and events and not isinstance(events[0], Created):
-            raise UsageError(f"Run {run} must begin with its creation.")
+        if not expected:
+            checks.require_beginning(run, events)
         lines = codec.encode(run, self._places.stored(events))
         grown = self._tail.append(run, expected, lines, sync, facts)
         self._mover.wrote(grown)
@@ -88,11 +82,8 @@ class LocalJournal:
         matching = [run for run in named if workflow in (None, heads[run].workflow)]
         matching.sort(key=lambda run: heads[run].created_at, reverse=True)
         found = self._runs.rows(snapshot, matching[:limit])
-        if key is not None and (unread := set(matching[:limit]) - {row.run for row in found}):
-            # Left out, it would look as if this key had never run, and its steps would repeat.
-            raise JournalError(
-                f"Run {min(unread)} cannot be read. Upgrade nbflow to go on with it."
-            )
+        if key is not None:
+            checks.require_listed(matching[:limit], found)
         return found
 
     def pending(self) -> list[WaitRow]:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from nbflow.core.errors import UsageError
+from nbflow.journal import urls
 from nbflow.journal.layout import DATABASE, DEFAULT
 
 _ROOT_MARKS = (DEFAULT, ".git", "pyproject.toml")
@@ -14,14 +15,18 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 def locate(explicit: str | None, start: Path) -> str:
     """The named journal, else NBFLOW_JOURNAL's, else that of the project around `start`."""
     named = explicit or os.environ.get("NBFLOW_JOURNAL")
+    if named and urls.is_url(named):
+        return urls.location_of(named)
     return str(folder_of(named or os.path.join(marked_root(start) or start, DEFAULT)))
 
 
 def folder_of(location: str) -> Path:
     """The absolute folder that a location names. It need not exist."""
-    if url := _URL.match(location):
+    if url := _URL.search(location):
         # Only the scheme is quoted: the rest may hold a password.
-        raise UsageError(f"A journal cannot be a {url[1]}:// URL. Name a folder instead.")
+        raise UsageError(
+            f"A journal cannot be a {url[1]}:// URL. Name a folder or a postgresql:// URL instead."
+        )
     path = Path(os.path.abspath(os.path.expanduser(location)))
     if os.path.isdir(path):
         return path

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 Result = tuple[list[str], list[tuple[Any, ...]]]
 
+READ_ONLY = "The journal is read-only to SQL. Give exactly one SELECT query."
+
 
 def ask(db: Connection, query: str) -> Result:
     import duckdb
@@ -18,7 +20,7 @@ def ask(db: Connection, query: str) -> Result:
     try:
         statements = db.extract_statements(query.encode(errors="backslashreplace").decode())
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise UsageError("The journal is read-only to SQL. Give exactly one SELECT query.")
+            raise UsageError(READ_ONLY)
         result = db.execute(statements[0])
         return [column[0] for column in result.description], result.fetchall()
     except duckdb.Error as error:

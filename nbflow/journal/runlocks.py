@@ -5,7 +5,6 @@ is never mistaken for a holder, and a holder is never seen without its descripti
 """
 
 import os
-import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ from xxhash import xxh3_128_hexdigest
 from nbflow.journal import disk
 from nbflow.journal.filelocks import acquire, locked, open_lock
 from nbflow.journal.layout import LOCKS
-from nbflow.journal.who import user
+from nbflow.journal.who import process
 
 _POLL = 0.02
 _DESCRIPTION = 1  # its offset: on Windows nobody else can read the locked first byte
@@ -112,4 +111,4 @@ def _described(file: FileIO) -> str:
 
 @cache
 def _description(pid: int) -> bytes:
-    return f"process {pid} ({user()} on {platform.node()})\n".encode(errors="replace")
+    return f"{process()}\n".encode(errors="replace")

@@ -106,9 +106,14 @@ def _relations() -> str:
 
 @cache
 def _columns(row: type[msgspec.Struct]) -> dict[str, tuple[str, str, str]]:
+    return {name: _KINDS[kind] for name, kind in column_kinds(row).items()}
+
+
+@cache
+def column_kinds(row: type[msgspec.Struct]) -> dict[str, str]:
     struct = msgspec.inspect.type_info(row)
     assert isinstance(struct, msgspec.inspect.StructType)
-    return {field.encode_name: _KINDS[_kind(field.type)] for field in struct.fields}
+    return {field.encode_name: _kind(field.type) for field in struct.fields}
 
 
 def _kind(info: Type) -> str:

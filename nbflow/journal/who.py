@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,6 +17,11 @@ def user() -> str:
         return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
     except (KeyError, OSError):  # containers often run under a uid that has no name
         return f"uid {os.getuid()}"
+
+
+def process() -> str:
+    """As a lock's holder is named."""
+    return f"process {os.getpid()} ({user()} on {platform.node()})"
 
 
 def tenant() -> str | None:

@@ -18,6 +18,7 @@ from nbflow.engine.context import active
 from nbflow.engine.drivers import finish
 from nbflow.engine.flow import Options
 from nbflow.engine.ledger import Ledger
+from nbflow.journal import team
 from nbflow.runner import missing
 
 _defined: dict[tuple[str, str, str], Definition] = {}  # by module, name and version
@@ -103,7 +104,7 @@ def definition_of(ledger: Ledger) -> Iterator[Definition | None]:
         stack.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
         if known(ledger) is None and opened.path:
             try:
-                _import(opened.module, Path(opened.path))
+                _import(opened.module, _here(ledger, opened.module, Path(opened.path)))
                 problem = _absence(ledger, opened.module)
             except (Exception, SystemExit) as error:
                 problem = f"importing {opened.path} failed with {type(error).__name__}: {error}"
@@ -125,9 +126,19 @@ def _absence(ledger: Ledger, module: str) -> str:
     )
 
 
+def _root(module: str, path: Path) -> Path:
+    return path.parents[module.count(".") + (path.name == "__init__.py")]
+
+
+def _here(ledger: Ledger, module: str, path: Path) -> Path:
+    """A run that began on another machine looks for its module from the working directory."""
+    if team(ledger.journal) and module != "__main__" and not (root := _root(module, path)).exists():
+        return Path.cwd() / path.relative_to(root)
+    return path
+
+
 def _import(module: str, path: Path) -> None:
-    depth = module.count(".") + (path.name == "__init__.py")
-    if (root := str(path.parents[depth])) not in sys.path:
+    if (root := str(_root(module, path))) not in sys.path:
         sys.path.insert(0, root)
     before, token = set(_defined), _loading.set(True)
     importlib.invalidate_caches()  # the file may have come back since the last try

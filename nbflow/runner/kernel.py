@@ -13,6 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
+from nbflow.journal import urls
 from nbflow.runner import signals
 
 
@@ -39,6 +40,7 @@ async def _start(manager: AsyncKernelManager, name: str, folder: Path) -> None:
         kernels.get_kernel_spec(name)
         await manager.start_kernel(
             cwd=str(folder),
+            env=urls.environment(),
             extra_arguments=["--HistoryManager.hist_file=:memory:"],
             stdout=subprocess.DEVNULL,  # the kernel echoes there what it also sends as output
             stderr=subprocess.DEVNULL,

@@ -38,8 +38,8 @@ def test_a_file_or_a_url_is_refused_without_showing_a_password(tmp_path):
     for location in ("notes", "notes/inside"):
         with pytest.raises(UsageError, match="notes is a file"):
             locate(str(tmp_path / location), tmp_path)
-    with pytest.raises(UsageError, match="postgresql://") as refusal:
-        locate("postgresql://ann:hunter2@localhost/runs", tmp_path)
+    with pytest.raises(UsageError, match="mysql://") as refusal:
+        locate("mysql://ann:hunter2@localhost/runs", tmp_path)
     assert "hunter2" not in str(refusal.value)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from nbflow.core.errors import UsageError
 from nbflow.core.files import lineage
 from nbflow.engine.ledger import Ledger
-from nbflow.journal.base import Journal
+from nbflow.journal.base import Journal, team
 
 STAGED = ".nbflow-staged-"  # begins the name of a file that is about to be promoted
 
@@ -22,6 +22,9 @@ def real(ledger: Ledger) -> Path:
         raise UsageError(
             f"Run {ledger.run.id} has no files folder. Start it as a notebook or with start(...)."
         )
+    if team(ledger.journal) and not os.path.isdir(home):  # the run began on another machine
+        notebook = _setting(ledger, "path")
+        home = _setting(ledger, "folder") or (os.path.dirname(notebook) if notebook else home)
     return Path(home, os.path.expanduser(_setting(ledger, "files_dir") or "outputs"))
 
 

@@ -1,0 +1,1 @@
+"""The team journal, in PostgreSQL. Only this package imports psycopg and fsspec."""
