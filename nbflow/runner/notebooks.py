@@ -12,11 +12,11 @@ from jupyter_core.utils import run_sync
 
 from nbflow.cells.launch import Launch
 from nbflow.cells.notebook import Cell, Notebook
-from nbflow.cells.options import parse_line
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
 from nbflow.runner import kernel
 from nbflow.runner.progress import Ending, Listener
+from nbflow.runner.static.structure import require_runnable
 
 if TYPE_CHECKING:
     from nbflow.runner.client import Client
@@ -38,32 +38,12 @@ class Job:
 
 def check(job: Job) -> None:
     """Refuses what is known to be wrong before any cell has had its effect."""
-    notebook, opened, ended = job.notebook, False, False
-    for cell in (cell for cell in notebook.cells if cell.magic):
-        where = f"Cell {cell.number} of {notebook.path.name}"
-        opened = opened or cell.magic == "workflow"
-        if not opened:
-            raise UsageError(f"{where}: %%{cell.magic} needs a %%workflow NAME cell above it.")
-        if ended and cell.magic != "workflow":
-            raise UsageError(
-                f"{where}: %%result completes the run, so move %%{cell.magic} above it."
-            )
-        ended = cell.magic == "result"
-        try:
-            if cell.magic and cell.magic != "result":
-                parse_line(cell.magic, cell.line)
-        except UsageError as error:
-            raise UsageError(f"{where}, line 1: {error}") from None
-    if len(notebook.workflows) != 1:
-        has = quoted(notebook.workflows) or "none"
-        raise UsageError(
-            f"{notebook.path.name} needs exactly one %%workflow to be run, and has {has}."
-        )
-    [(workflow, outline)] = notebook.workflows.items()
-    notebook.require_unique_names(workflow)
+    notebook = job.notebook
+    require_runnable(notebook)
+    [outline] = notebook.workflows.values()
     approvals = [name for magic, name in outline if magic == "approval"]
     code = "".join(cell.text for cell in notebook.cells if cell.runs)
-    in_flow = "approval" in code.replace("%%approval", "") or bool(dict(outline).get("flow"))
+    in_flow = "approval" in code.replace("%%approval", "") or "flow" in dict(outline)
     if not in_flow and (
         unknown := [name for name in job.launch.answers.approvals if name not in approvals]
     ):
