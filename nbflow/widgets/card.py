@@ -65,9 +65,12 @@ class Card:
     def _answer(self, action: ev.Action) -> Request:
         request, comment = self._request, self._comment.value
         data = request.payload or (self._contents() if action == "approve" else {})
-        return commands.answer(
+        now = commands.answer(
             self._journal, request.id, action, comment, data, validate=self._validate
         )
+        if now.state == "waiting":
+            self._message.say(f"Recorded. It needs {now.quorum - len(now.approved_by)} more.")
+        return now
 
     def _send(self) -> Request:
         data = self._contents()
@@ -125,6 +128,7 @@ class Card:
             if request.payload:
                 self._form.fix(request.payload)
         elif request.resumable:
+            self._message.say("")
             self.widget.children = [self._onward(clicked), self._message.widget]
         else:
             void = request.state == "void"

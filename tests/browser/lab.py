@@ -17,6 +17,8 @@ CHROMIUM = os.environ.get("NBFLOW_TEST_BROWSER") or next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# Voila's page asks other hosts for fonts.
+OFFLINE += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     # Every cell stays in the page, so that a test can find it.

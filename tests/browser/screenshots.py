@@ -86,6 +86,7 @@ def screens(page, address, folder):
     panel = lab.run_cell("%nbflow")
     for part in ("check[A-1042]", "Files"):
         panel.locator("summary", has_text=part).click()
+    page.mouse.move(0, 0)
     panel.screenshot(path=IMAGES / "panel.png")
 
     lab.scratch(OTHERS)
@@ -97,7 +98,9 @@ def screens(page, address, folder):
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
     page.locator("[data-jp-theme-light=false]").wait_for(state="attached")
     page.locator("#jupyterlab-splash").wait_for(state="detached")
+    page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 480, "height": 2400})
+    inbox.get_by_role("button", name="Refund 3 orders").blur()
     inbox.screenshot(path=IMAGES / "inbox-dark.png")
 
 

@@ -67,7 +67,11 @@ def test_in_notebook_7_cards_follow_the_journal_and_go_on(project, open_lab):
     expect(countdown).to_contain_text("Due")
 
 
-def test_the_inbox_works_in_voila_and_runs_no_script_of_its_evidence(project, open_lab, tab):
+def test_the_inbox_works_in_voila_and_runs_no_script_of_its_evidence(
+    project, open_lab, tab, monkeypatch
+):
+    monkeypatch.setenv("NBFLOW_JOURNAL", str(project.journal))
+
     @nbflow.workflow
     def bills(n: int):
         nbflow.approval("ok", f"<u>Bill</u> {n}", evidence=Evidence())

@@ -4,6 +4,12 @@ import json
 
 from harness import LOAD, PAYMENT, SETUP, WORKFLOW, until
 
+import nbflow
+from nbflow.core import events as ev
+from nbflow.journal import open_journal
+from nbflow.values.shown import Output
+from nbflow.widgets import evidence
+
 FORM = """from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -84,7 +90,8 @@ def test_a_form_refuses_by_field_and_then_gives_the_model(project):
 def test_a_card_follows_a_quorum_and_then_offers_resume(project, monkeypatch):
     kernel = project.kernel(JUPYTERHUB_USER="analyst")
     ask = ASK + " --approvers finance,audit --quorum 2"
-    card = kernel.run_all([SETUP, FORM, WORKFLOW, LOAD, ask])
+    no_bridge = "import sys\nsys.modules['ipylab'] = None"
+    card = kernel.run_all([no_bridge, SETUP, FORM, WORKFLOW, LOAD, ask])
     assert "Based on: load (just now)" in card.text
     assert "only finance and audit may answer" in kernel.click(card, "Reject")
     monkeypatch.setenv("JUPYTERHUB_USER", "finance")
@@ -188,3 +195,25 @@ runs = [bills.start(n=n) for n in range(12)]"""
     until(lambda: ": completed." in said(kernel, inbox))
     assert "paid 100" in said(kernel, inbox)
     assert project.count("pay") == 1
+
+
+def test_what_a_model_said_is_shown_as_text(project):
+    said = ev.Exchange(lines=[("user", "Hello"), ("assistant", HOSTILE)])
+    events = [
+        ev.Created(at=1, workflow="w", version="1", key="k", key_inputs={}, nonce="", by="me"),
+        ev.Started(at=2, effect="ask", fingerprint={}, kind="model"),
+        ev.Settled(at=3, effect="ask", exchanges=[said]),
+    ]
+    open_journal(str(project.journal)).append("w-1", 0, events)
+    page = nbflow.Journal(project.journal).run("w-1")._repr_html_()
+    assert "<span>assistant</span><span>&lt;img src=x onerror=alert(1)&gt;\\x1b[2J" in page
+
+
+def test_no_kind_of_evidence_can_add_markup_to_the_inbox():
+    breakout = f'"></iframe></pre>{HOSTILE}'
+    kinds = ("text/plain", "text/html", "text/markdown", "image/png", "image/svg+xml")
+    outputs = [Output("display", data={kind: breakout}) for kind in kinds]
+    page = evidence.markup([*outputs, Output("stdout", breakout)])
+    assert "<img src=x" not in page
+    assert page.count("</iframe>") == page.count('<iframe sandbox=""') == 1
+    assert page.count("</pre>") == page.count("<pre>") == 3
