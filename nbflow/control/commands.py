@@ -35,9 +35,8 @@ def look_up(journal: Journal, request: str) -> Request:
     return reports.request(journal, run, run.requests[request])
 
 
-def objection(journal: Journal, request: str) -> str | None:
+def objection(ledger: Ledger, request: str) -> str | None:
     """Why an answer by this person would be denied. Asking journals nothing."""
-    ledger = _of_request(journal, request)
     wait = ledger.run.requests[request]
     resource = f"{ledger.run.created.workflow}/{names.name(wait.name)}"
     ruling = policy.rule(ledger, user(), "answer", resource)

@@ -32,11 +32,15 @@ class Field:
 
     @property
     def label(self) -> str:
-        return str(self.schema.get("title") or self.name.replace("_", " ").capitalize())
+        """In sentence case, unless the title is the author's and not pydantic's."""
+        words, title = self.name.replace("_", " ").strip(), self.schema.get("title")
+        return words.capitalize() if title in (None, words.title()) else str(title)
 
     @property
     def hint(self) -> str:
         bounds = [text.format(self.schema[k]) for k, text in _BOUNDS.items() if k in self.schema]
+        if {"minimum", "maximum"} <= self.schema.keys():
+            bounds = ["from {minimum} to {maximum}".format_map(self.schema)]
         rule = "As JSON" if self.control == "json" else ", ".join(bounds).capitalize()
         return " ".join(filter(None, [self.schema.get("description"), rule and f"{rule}."]))
 

@@ -99,7 +99,7 @@ def _request_page(
         answers=state.answers,
         newer=newer.id if newer and newer is not state and newer.state == "waiting" else None,
         evidence=evidence.blocks(_outputs(ledger, wait)),
-        objection=commands.objection(journal, wait.id),
+        objection=commands.objection(ledger, wait.id),
         fields=fields.of(wait.form) if wait.kind == "approval" else [],
         posted=posted,
         problem=error and errors.problem_of(error),

@@ -1,9 +1,10 @@
 """What the HTTP API takes and gives."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from nbflow.core.events import Action
 from nbflow.core.state import Status
@@ -18,6 +19,13 @@ def instant(at: float) -> datetime:
 
 class _Given(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_text(cls, given: Any) -> Any:
+        """JSON can spell half a character, which the journal cannot store."""
+        json.dumps(given, ensure_ascii=False, default=str).encode()
+        return given
 
 
 class _Shown(BaseModel):

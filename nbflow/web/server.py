@@ -2,13 +2,14 @@
 
 import socket
 import threading
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import Self
 
 import uvicorn
 
 from nbflow.control.configuration import Web
-from nbflow.core.errors import UsageError
+from nbflow.core.errors import JournalError, UsageError
 from nbflow.journal import Journal
 from nbflow.runner import signals
 from nbflow.web.app import create
@@ -30,10 +31,12 @@ class Server:
         bound, port = listener.getsockname()[:2]
         self.is_local = ip_address(bound).is_loopback
         self.address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        self._server = uvicorn.Server(config)
+        self._journal, self._server = journal, uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
 
     def __enter__(self) -> Self:
+        with suppress(JournalError):  # the pages report it
+            self._journal.pending()  # slow only the first time, which no visitor should pay for
         self._thread.start()
         return self
 

@@ -34,13 +34,13 @@ def _describe(run: Run, event: ev.Event) -> tuple[str, str] | None:
     name = names.label(wait.name if wait else getattr(event, "effect", None) or "")
     match event:
         case ev.Created():
-            return "Started the run", (event.forked_from and f"From {event.forked_from}") or ""
+            return "Started the run", f"From {event.forked_from}" if event.forked_from else ""
         case ev.Started():
             return f"Began {name}", ""
         case ev.Settled() | ev.Closed():
             state = event.ending if isinstance(event, ev.Settled) else event.state
             why = event.failure and pathless(f"{event.failure.type}: {event.failure.message}")
-            return f"{name}: {state.replace('_', ' ')}", why or ""
+            return _ENDINGS[state].format(name), why or ""
         case ev.Requested():
             verb = "Asked for" if event.kind == "approval" else "Began to wait for"
             return f"{verb} {name}", "\n".join(filter(None, [event.title, event.why]))
@@ -68,6 +68,15 @@ def _describe(run: Run, event: ev.Event) -> tuple[str, str] | None:
     return (plain.format(name), "") if plain else None
 
 
+_ENDINGS = {
+    "completed": "Finished {}",
+    "failed": "Failed at {}",
+    "timed_out": "Ran out of time for {}",
+    "cancelled": "Cancelled {}",
+    "unknown": "Lost the outcome of {}",
+    "skipped": "Skipped {}",
+    "void": "Voided {}",
+}
 _PLAIN: dict[type[ev.Event], str] = {
     ev.Skipped: "Skipped {}",
     ev.Dropped: "Cancelled {}",
