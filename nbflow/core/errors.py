@@ -83,6 +83,10 @@ class TimedOut(TimeoutError):
     """An attempt outlasted its timeout and was stopped."""
 
 
+class WorkerLost(Exception):
+    """The process that had begun an attempt is gone, so its outcome is unknown."""
+
+
 class Suspended(BaseException):
     """The run waits. Not an Exception, so that `except Exception` lets it through."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from nbflow.core import events as ev
 from nbflow.core.errors import UsageError
@@ -14,8 +14,12 @@ from nbflow.engine.handles import Handle
 from nbflow.engine.lanes import Lane
 from nbflow.values.digest import digest
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
 T = TypeVar("T")
 
+WORKERS = 8
 MAX_WORKERS = 1000
 
 Submit = Callable[[FlowFrame, Lane, tuple[Any, ...], dict[str, Any]], Handle[T]]
@@ -139,19 +143,31 @@ class Mapper(Generic[T]):
         self._name, self._submit, self._is_async, self._apart = name, submit, is_async, apart
 
     def __call__(
-        self, *items: Iterable[Any], workers: int = 8, settle: bool = False, **fixed: Any
+        self,
+        *items: Iterable[Any],
+        workers: int | None = None,
+        settle: bool = False,
+        executor: "Executor | None" = None,
+        **fixed: Any,
     ) -> list[T]:
-        return self.submit(*items, workers=workers, settle=settle, **fixed).result()
+        return self.submit(
+            *items, workers=workers, settle=settle, executor=executor, **fixed
+        ).result()
 
     def submit(
-        self, *items: Iterable[Any], workers: int = 8, settle: bool = False, **fixed: Any
+        self,
+        *items: Iterable[Any],
+        workers: int | None = None,
+        settle: bool = False,
+        executor: "Executor | None" = None,
+        **fixed: Any,
     ) -> Handle[list[T]]:
         frame = flow_frame(f'Mapping "{self._name}"')
-        if not (type(workers) is int and 1 <= workers <= MAX_WORKERS):
+        if not (workers is None or (type(workers) is int and 1 <= workers <= MAX_WORKERS)):
             raise UsageError(f"workers={workers!r} is not a number from 1 to {MAX_WORKERS}.")
         rows = list(zip(*items, strict=True))
         # Held until the whole batch is known, so that a bad item is refused before any has run.
-        lane = Lane(frame.flow, workers, self._is_async, held=True)
+        lane = self._lane(frame.flow, workers, executor)
         handles = [self._submit(frame, lane, row, fixed) for row in rows]
         gathered = Gathered(
             frame.flow, handles, fail_fast=not (settle or self._apart), settle=settle
@@ -159,3 +175,17 @@ class Mapper(Generic[T]):
         lane.release()
         Bar(frame.flow, self._name, len(handles), gathered)
         return gathered
+
+    def _lane(self, flow: Flow, workers: int | None, executor: "Executor | None") -> Lane:
+        if executor is not None:
+            raise UsageError(f'"{self._name}" is no step, so it takes no executor. Map a step.')
+        return Lane(flow, workers or WORKERS, self._is_async, held=True)
+
+
+class StepMapper(Mapper[T]):
+    def _lane(self, flow: Flow, workers: int | None, executor: "Executor | None") -> Lane:
+        if executor is None:
+            return super()._lane(flow, workers, None)
+        from nbflow.effects.remote.executors import lane_on
+
+        return lane_on(executor, flow, self._name, workers, self._is_async)

@@ -14,6 +14,8 @@ MAX_MESSAGE = 10_000
 def log(*words: object) -> None:
     """Prints and journals a line, once. It is known by its position, so it is free to reword."""
     frame = active()
+    if frame and frame.relay:
+        return frame.relay(" ".join(map(str, words)))
     if frame and frame.task:
         effect = frame.task.id
     else:

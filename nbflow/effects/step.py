@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from xxhash import xxh3_64_hexdigest
 
@@ -17,7 +17,7 @@ from nbflow.core.words import Duration, seconds
 from nbflow.effects import dry
 from nbflow.effects.contracts import Contract
 from nbflow.effects.effect import identify
-from nbflow.effects.gather import Mapper
+from nbflow.effects.gather import Mapper, StepMapper
 from nbflow.effects.outcomes import CallBody
 from nbflow.engine import probe, tasks
 from nbflow.engine.context import FlowFrame, flow_frame
@@ -28,6 +28,9 @@ from nbflow.values.analysis.nested import secrets_in
 from nbflow.values.digest import digest
 from nbflow.values.plain import IMMUTABLE
 from nbflow.values.scope import Scope
+
+if TYPE_CHECKING:
+    from nbflow.effects.remote.executors import RemoteLane
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -70,7 +73,7 @@ class Step(Generic[P, T]):
         self._is_async = inspect.iscoroutinefunction(function)
         self._contract = Contract(function, self._name)
         self._reads = FunctionReads(function, self._ignore)
-        self.map: Mapper[T] = Mapper(self._name, self._submit, self._is_async)
+        self.map: Mapper[T] = StepMapper(self._name, self._submit, self._is_async)
 
     def __get__(self, owner: object, kind: type | None = None) -> "Step[P, T]":
         if owner is not None and next(iter(self._contract.signature.parameters), "") == "self":
@@ -138,6 +141,8 @@ class Step(Generic[P, T]):
             mutable,
             contract.kinds["return"].check,
         )
+        if lane and lane.remote:
+            return cast("RemoteLane", lane).submit(call, body, function or self._function, contract)
         return tasks.submit(frame.flow, call, body, lane)
 
     def _call(self, frame: FlowFrame, arguments: dict[str, Any], digests: dict[str, str]) -> Call:

@@ -92,6 +92,7 @@ class Frame:
     use: "Use | None" = None  # of the run's files, by this attempt
     alone: bool = False  # a step cell: nothing else writes while it runs
     inputs: Iterable[object] = ()  # the values that such a cell names
+    relay: Callable[[str], None] | None = None  # in a worker process: has the driver log a line
 
     def cancelled(self) -> bool:
         run = self.ledger.refresh()

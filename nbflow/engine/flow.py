@@ -80,6 +80,7 @@ class Flow:
         self.halt: BaseException | None = None
         self.stopping = False
         self.questions: list[ev.Stopped] = []
+        self.obstacles: list[Exception] = []  # why tasks must wait for another pass
         self.deferred: list[TaskHandle[Any]] = []  # new calls that may be recorded ones
         self.unseen: dict[Handle[Any], None] = {}  # failed, and nobody has asked for the result
         self.raised: list[Handle[Any]] = []  # failures that flow code has not gone past yet
@@ -187,6 +188,8 @@ class Flow:
         self.questions += [self.calls.question(task.call, now) for task in self.deferred[:1]]
         if self.halt is None and self.questions:
             self.halt = Attention(self.questions[0].message)
+        elif self.halt is None and self.obstacles:
+            self.halt = self.obstacles[0]
         elif self.halt is None:
             waits = quoted(handles[0].effect for handles in self.open.values())
             self.halt = Suspended(f"Run {run.id} is waiting for {waits or 'its tasks'}.")

@@ -17,6 +17,8 @@ Job = Callable[[Driver], Awaitable[None]]  # never raises
 class Lane:
     """Sync jobs get threads. Async jobs share the flow's event loop, or get threads and loops."""
 
+    remote = False  # its calls run in other processes
+
     def __init__(self, flow: "Flow", workers: int, is_async: bool, *, held: bool = False) -> None:
         self._flow, self._room, self._is_async, self._held = flow, workers, is_async, held
         self._jobs: deque[Job] = deque()

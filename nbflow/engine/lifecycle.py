@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from nbflow.core import actions, names
 from nbflow.core import events as ev
 from nbflow.core.decide import Call
-from nbflow.core.errors import Failed, TimedOut, UsageError
+from nbflow.core.errors import Failed, TimedOut, UsageError, WorkerLost
 from nbflow.core.files import blobs_of
 from nbflow.core.state import Run
 from nbflow.engine import policy
@@ -165,4 +165,6 @@ def _ending(error: BaseException | None) -> ev.Ending:
         return "completed"
     if isinstance(error, TimedOut):
         return "timed_out"
+    if isinstance(error, WorkerLost):
+        return "unknown"
     return "failed" if isinstance(error, Exception | SystemExit) else "unknown"

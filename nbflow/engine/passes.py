@@ -71,7 +71,7 @@ async def _wind_down(flow: Flow, error: BaseException | None) -> BaseException |
             flow.stopping, error = True, later
     if went_on and flow.raised:
         flow.go_past()
-    if flow.halt is None and error is None and (flow.questions or flow.deferred):
+    if flow.halt is None and error is None and (flow.questions or flow.deferred or flow.obstacles):
         flow.suspend()
     if flow.halt is None and error is None and flow.unseen:
         flow.raised.append(first := next(iter(flow.unseen)))

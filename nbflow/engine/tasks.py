@@ -112,12 +112,15 @@ class TaskHandle(Handle[T]):
             if flow.options.delegate:
                 start(ledger, call, self._admit, self._retry)
                 return flow.options.delegate(call, self._work.arguments)
-            error = await perform(frame, call, self._work, driver, self._admit, self._retry)
-            if error is not None and not isinstance(error, Exception):
-                raise error
-            self._ended(ledger.run.tasks[call.effect], error)
+            await self._perform(frame, call, driver)
         except BaseException as fault:  # a closed gate, a full disk, an interrupt
             flow.fault(fault)
+
+    async def _perform(self, frame: Frame, call: Call, driver: Driver) -> None:
+        error = await perform(frame, call, self._work, driver, self._admit, self._retry)
+        if error is not None and not isinstance(error, Exception):
+            raise error
+        self._ended(frame.ledger.run.tasks[call.effect], error)
 
     def _quoted_once(self) -> Call:
         """The journal needs a function's text once, not with each of a million calls."""
@@ -196,12 +199,14 @@ def key_reused(effect: str) -> UsageError:
     )
 
 
-def submit(flow: Flow, call: Call, work: Work, lane: Lane | None) -> Handle[Any]:
+def submit(
+    flow: Flow, call: Call, work: Work, lane: Lane | None, kind: type[TaskHandle[Any]] = TaskHandle
+) -> Handle[Any]:
     if isinstance(earlier := flow.keyed.get(call.effect), TaskHandle):
         if earlier.call.fingerprint != call.fingerprint:
             raise key_reused(call.effect)
         return earlier
-    handle: TaskHandle[Any] = TaskHandle(flow, call, work, lane)
+    handle = kind(flow, call, work, lane)
     if names.is_keyed(call.effect):
         flow.keyed[call.effect] = handle
     handle.begin()

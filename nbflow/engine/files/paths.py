@@ -83,7 +83,12 @@ class RunPath(_Native):
 
 
 def _frame() -> Frame:
-    if (frame := active()) is None or frame.flow is None:
+    if (frame := active()) and frame.relay:
+        raise UsageError(
+            "nbflow.path is not available in another process. Return the data and write it in "
+            "another step, or map this one on threads."
+        )
+    if frame is None or frame.flow is None:
         raise UsageError(
             "nbflow.path needs a run. Run the %%workflow cell first, or call it in a workflow."
         )
