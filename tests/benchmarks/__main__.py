@@ -10,6 +10,7 @@ NAMES = [
     "journal",
     "values",
     "flows",
+    "postgres",
     "checking",
     "plugin",
     "archives",

@@ -113,7 +113,7 @@ def _rows(key: bytes, pieces: Iterable[bytes | memoryview]) -> Iterator[bytes]:
 
 def _chunks(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | memoryview]:
     rest = b""
-    for piece in map(memoryview, pieces):
+    for piece in (memoryview(each) for each in pieces):
         lacking = -len(rest) % CHUNK
         rest, piece = rest + piece[:lacking], piece[lacking:]
         if len(rest) == CHUNK:

@@ -51,7 +51,8 @@ def connect(location: str, idle: float) -> Connection:
     fixed = {"application_name": process(), "client_encoding": "UTF8"}
     try:
         given: dict[str, Any] = _DEFAULTS | conninfo_to_dict(location) | fixed
-        db = psycopg.connect(autocommit=True, **given | urls.secrets_of(location))
+        given |= urls.secrets_of(location)
+        db = psycopg.connect(autocommit=True, **given)
     except psycopg.ProgrammingError as error:
         raise UsageError(f"{location} is no valid URL: {_cause(error)}. Correct it.") from None
     except (psycopg.Error, UnicodeError) as error:
