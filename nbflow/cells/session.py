@@ -53,13 +53,11 @@ _NO_FAILURES = (
 class Session:
     def __init__(self, shell: "InteractiveShell") -> None:
         self.shell = shell
-        self.launch = launch.current
         self.trail = Trail(shell.user_ns)
         self.current: Pass | None = None
         self.held = ExitStack()  # under `nbflow run`, the run's lock until the kernel ends
-        self._location = self.launch.journal if self.launch else None
-        replay_only = self.launch and self.launch.replay_only
-        self._rehearsal = rehearsal(open_journal(self._location or "")) if replay_only else None
+        self._location: str | None = None
+        self._rehearsal: Journal | None = None
         self.reopen: Callable[[], object] | None = None  # runs the workflow cell's opening again
         self._outdated = False  # by parameters that came after the workflow cell
         self.secrets: set[str] = set()  # every secret's text that a cell has bound
@@ -67,9 +65,18 @@ class Session:
         self._read: tuple[Source, dict[str, str]] | None = None
 
     @property
+    def launch(self) -> launch.Launch | None:
+        """Not kept: IPython's configuration may load nbflow before the runner has spoken."""
+        return launch.current
+
+    @property
     def journal(self) -> Journal:
-        # Found once, from where the kernel began, so that a chdir cannot move it.
-        self._location = self._location or locate(None, Path(self.shell.starting_dir))
+        if self._location is None:
+            # Found once, from where the kernel began, so that a chdir cannot move it.
+            told, start = self.launch, Path(self.shell.starting_dir)
+            self._location = told.journal if told else locate(None, start)
+            if told and told.replay_only:
+                self._rehearsal = rehearsal(open_journal(self._location))
         return self._rehearsal or open_journal(self._location)
 
     def require(self, magic: str) -> "Pass":

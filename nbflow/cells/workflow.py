@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nbflow.cells import frontend, inputs, notebook
+from nbflow.cells import frontend, inputs, notebook, papermill
 from nbflow.cells.frontend import Saved
 from nbflow.cells.inputs import Inputs
 from nbflow.cells.notebook import Notebook
@@ -116,8 +116,7 @@ def _rejoined(session: Session, source: Source, found: Inputs, run: Run) -> Inpu
 def _given(session: Session, source: Source) -> dict[str, Any]:
     if session.launch:
         return session.launch.params
-    declared = inputs.split(source)[0]  # papermill's other parameters are plain variables
-    return {name: value for name, value in session.parameters().items() if name in declared}
+    return papermill.inputs_among(session.parameters(), inputs.split(source)[0])
 
 
 def _key_inputs(options: Namespace, found: Inputs) -> dict[str, Any]:

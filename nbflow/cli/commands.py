@@ -12,7 +12,8 @@ from nbflow.cli import terminal
 from nbflow.control import advice, commands, inbox, reports, upkeep
 from nbflow.control.models import Model, Report
 from nbflow.core import identity
-from nbflow.core.words import printable, span, when
+from nbflow.core.words import printable, quoted, span, when
+from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal, locate, open_journal
 
 _PAGE = 50
@@ -93,7 +94,7 @@ def _answer(journal: Journal, args: Namespace) -> None:
     so_far = f"has {len(request.approved_by)} of the {request.quorum} approvals that it needs"
     terminal.say(f"{request.title}\nRequest {request.id} {request.outcome or so_far}.")
     if request.state == "approved":
-        terminal.advise([advice.command(journal, "Go on", "resume", request.run)])
+        terminal.advise([advice.go_on(journal, Ledger.open(journal, request.run).run)])
 
 
 def _send(journal: Journal, args: Namespace) -> None:
@@ -103,9 +104,11 @@ def _send(journal: Journal, args: Namespace) -> None:
     elif delivery.requests:
         terminal.say(f"Event {delivery.id} was delivered to {delivery.requests[0]}.")
         run = identity.run_of(delivery.requests[0])
-        terminal.advise([advice.command(journal, "Go on", "resume", run)])
+        terminal.advise([advice.go_on(journal, Ledger.open(journal, run).run)])
     else:
         terminal.say(f"Event {delivery.id} is stored. No open wait took it just now.")
+        if waits := inbox.page(journal, inbox.Filter(kind="event"), limit=20).items:
+            terminal.say(f"Runs are waiting for {quoted(dict.fromkeys(w.title for w in waits))}.")
 
 
 def _effects(journal: Journal, args: Namespace) -> None:

@@ -1,6 +1,7 @@
 """The exact commands that take a stopped run on."""
 
 import difflib
+import json
 import shlex
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from nbflow.control.models import Advice, Question
 from nbflow.core import decide, names
 from nbflow.core import events as ev
 from nbflow.core.state import Run, Wait
+from nbflow.core.words import MASK
 from nbflow.journal import Journal, locate
 
 _CHOICES = {
@@ -127,5 +129,19 @@ def for_run(
         and opened.path
         and not opened.module
     ):
-        return [*advice, command(journal, label, "run", opened.path, "--run", run.id)]
-    return [*advice, command(journal, label, "resume", run.id)]
+        return [
+            *advice,
+            command(journal, label, "run", opened.path, "--run", run.id, *_secrets(run)),
+        ]
+    return [*advice, go_on(journal, run, label)]
+
+
+def go_on(journal: Journal, run: Run, label: str = "Go on") -> Advice:
+    return command(journal, label, "resume", run.id, *_secrets(run))
+
+
+def _secrets(run: Run) -> list[str]:
+    """Secret inputs that were given from outside are not stored, and must be given again."""
+    opened = run.opened
+    given = [n for n in opened.given if MASK in json.dumps(opened.inputs[n])] if opened else []
+    return [word for name in given for word in ("-p", f"{name}=SECRET")]

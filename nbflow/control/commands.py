@@ -120,7 +120,7 @@ def send(
     topic = mailbox.topic_of(identity.check_event_name(name), correlate, tenant)
     policy.require_outside(journal, None, tenant, "send", name)
     message = message or os.urandom(6).hex()
-    requests = mailbox.send(journal, topic, message, data)
+    requests = mailbox.send(journal, topic, message, data, tenant)
     bell.ring(journal)
     return Delivery(id=message, requests=requests)
 

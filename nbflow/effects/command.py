@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
 from nbflow.core import events as ev
@@ -25,6 +26,7 @@ from nbflow.engine.context import context, flow_frame
 from nbflow.engine.drivers import timed_out
 from nbflow.engine.handles import Handle
 from nbflow.engine.lanes import Lane
+from nbflow.journal.filelocks import acquire, open_lock
 from nbflow.values.analysis.nested import secrets_in
 from nbflow.values.digest import digest
 from nbflow.values.missing import holds_skipped
@@ -63,6 +65,8 @@ def command(
     frame = flow_frame("nbflow.command")
     if isinstance(args, str | bytes | os.PathLike) or not args:
         raise UsageError('command takes a list of arguments, such as ["git", "push"], not a line.')
+    if not isinstance(input, str):
+        raise UsageError("command's input is text. Put bytes in a file, and pass its path.")
     given: dict[str, Any] = {"args": list(args), "cwd": cwd, "env": dict(env or {}), "input": input}
     digests = {names.ARGUMENT + name: digest(value) for name, value in given.items()}
     effect = identify(frame, "command", key, digest(digests)[:12])
@@ -105,6 +109,7 @@ def run_program(
 ) -> CommandResult:
     # Files rather than pipes: nothing fills up, and a grandchild cannot keep us waiting.
     with (
+        _alone() as inherited,
         tempfile.TemporaryFile() as stdin,
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as stderr,
@@ -119,6 +124,7 @@ def run_program(
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
+            pass_fds=inherited,
         )
         _see_out(process, limit)
         texts = (redacted(_text(stream), secrets) for stream in (stdout, stderr))
@@ -127,6 +133,27 @@ def run_program(
         last = result.stderr.strip()[-500:]
         raise CommandFailed(f"{args[0]} exited with {result.returncode}. {last}".strip(), result)
     return result
+
+
+@contextmanager
+def _alone() -> Iterator[list[int]]:
+    """Waits for a program that an earlier attempt left running when its driver was killed.
+
+    The program inherits a lock, which Windows has no way to hand on.
+    """
+    path = Path(tempfile.gettempdir(), f"nbflow-{context.idempotency_key}")
+    with open_lock(path) as lock:
+        if not acquire(lock, wait=False):
+            print(f'Waiting for the last attempt at "{context.step}" to end.', file=sys.stderr)
+        while not acquire(lock, wait=False):
+            if context.cancelled:
+                raise CommandFailed("It was cancelled before it began.")
+            time.sleep(_POLL)
+        try:
+            yield [] if sys.platform == "win32" else [lock.fileno()]
+        finally:
+            lock.close()
+            path.unlink(missing_ok=True)
 
 
 def _see_out(process: "subprocess.Popen[bytes]", limit: float | None) -> None:

@@ -81,7 +81,7 @@ class Ledger:
             tenant=tenant,
         )
         with suppress(Conflict):
-            journal.append(name, 0, [created])
+            journal.append(name, 0, [created], sync=False)  # whatever it is made for is synced
         return cls.open(journal, name)
 
     @cached_property

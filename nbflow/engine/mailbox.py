@@ -95,7 +95,7 @@ def _claim(box: Ledger, run: Run, wait: Wait) -> ev.Sent | None:
         message = None if ours(box) else next(free, None)
         return [ev.Claimed(at=now, message=message, request=wait.id)] if message else []
 
-    box.commit(plan)
+    box.commit(plan, sync=False)  # the delivery that follows is synced
     return ours(box.run)
 
 

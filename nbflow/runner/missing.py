@@ -25,4 +25,4 @@ def flagged(row: RunRow) -> bool:
 
 
 def _opening(run: str) -> str:
-    return f"The definition of run {run} is missing: "
+    return f"Run {run} cannot go on from its definition: "

@@ -51,6 +51,8 @@ def check(job: Job) -> None:
         raise UsageError(
             f"There is no approval {quoted(unknown)} to answer. The notebook has {has}."
         )
+    if job.out and job.out.suffix.lower() != ".ipynb":  # or it might replace a script or an input
+        raise UsageError(f"--out writes a notebook, so {job.out} must end in .ipynb.")
     if job.out and not _writable(job.out):
         raise UsageError(f"--out cannot write {job.out}. Name a file in a folder that exists.")
 

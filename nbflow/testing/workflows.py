@@ -46,7 +46,8 @@ class Workflows:
     ) -> Trial[T]:
         """Opens or rejoins the run of a notebook or a function, and goes on to its next stop."""
         subject = self._subject(workflow, inputs or {}, events)
-        plan = Plan(spelled_out(answers or {}), dict(mocks or {}), subject.cells, subject.declared)
+        named = {getattr(step, "__name__", step): mock for step, mock in (mocks or {}).items()}
+        plan = Plan(spelled_out(answers or {}), named, subject.cells, subject.declared)
         twin = self._twin if (self._restarts if restarts is None else restarts) else None
         varying = [varying] if isinstance(varying, str) else varying
         return Trial(subject, plan, self._world, twin, varying, self._tell)

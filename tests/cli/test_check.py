@@ -103,8 +103,9 @@ def test_sound_code_raises_no_alarm(project, cells):
 
 
 def test_a_step_needs_a_workflow_above_it(project):
-    assert found(project, [LOAD, WORKFLOW]) == [("no-workflow", 1, 1)]
-    assert found(project, ["# Inputs\n" + WORKFLOW, LOAD]) == [("misplaced-magic", 1, 2)]
+    assert found(project, [SETUP, LOAD, WORKFLOW]) == [("no-workflow", 2, 1)]
+    assert found(project, [WORKFLOW]) == [("not-loaded", 1, 1)]
+    assert found(project, [SETUP, "# In\n" + WORKFLOW, LOAD]) == [("misplaced-magic", 2, 2)]
 
 
 def test_silencing_another_code_does_nothing(project):

@@ -6,6 +6,7 @@ import jupytext
 import pytest
 from harness import LOAD, PAY, PAYMENT, SETUP, WORKFLOW, edited
 
+from nbflow.cells import papermill
 from nbflow.core.errors import UsageError
 from nbflow.engine import documents
 
@@ -62,7 +63,8 @@ def test_files_give_inputs_forms_and_events_and_the_output_holds_no_form_or_secr
     ]
     cells += ["%%result list\n[month, fee, len(review.payload.iban), got]"]
     (project.folder / "in.toml").write_text("month = 3\nfee = 1")
-    answers = "review: {action: Approve, form: {iban: %s}}\nevents:\n- {name: paid, correlate: 3, data: ok}"
+    answers = "review: {action: Approve, form: {iban: %s}}\n"
+    answers += "events:\n- {name: paid, correlate: 3, data: ok}"
     words = ["--input", "in.toml", "-p", "fee=2", "--answers", "a.yaml", "--out", "out.ipynb"]
     (project.folder / "a.yaml").write_text(answers % "[]")
     refused = project.run(cells, *words)
@@ -130,3 +132,9 @@ def test_a_wait_in_ci_says_to_keep_the_journal_and_writes_a_summary(project, mon
     assert "nbflow export" not in project.run(cells, "--journal", project.journal).err
     assert summary.read_text().count(f"<td>{project.request}</td>") == 3
     assert "Pay &lt;b&gt;100" in summary.read_text()
+
+
+@pytest.mark.parametrize("line", ["mnth = 9", "Month = 9", "month = float('inf')"])
+def test_a_parameter_that_would_leave_an_input_at_its_default_is_refused(line):
+    with pytest.raises(UsageError, match="Parameter"):
+        papermill.inputs_among(papermill.parameters(f"# Parameters\n{line}"), ["month"])

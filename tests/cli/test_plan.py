@@ -16,7 +16,7 @@ def test_inputs_have_types_defaults_and_keys(project):
         '%%workflow w --key a --version 2\n"""Doc."""\na: int = Field(7, gt=0)\nb: str\n'
         "c: list[int] = Field(default_factory=list)\nd: int = Field(..., gt=0)"
     )
-    plan = project.json("plan", project.write([cell]))
+    plan = project.json("plan", project.write(["%load_ext nbflow", cell]))
     assert (plan["workflow"], plan["version"], plan["nodes"]) == ("w", "2", [])
     assert [(i["name"], i["type"], i["default"], i["key"]) for i in plan["inputs"]] == [
         ("a", "int", "7", True),
@@ -84,7 +84,9 @@ def test_a_flow_cell_lists_its_effects_and_gates_what_follows(project):
 
 def test_text_stays_text_in_mermaid(project):
     title = '<b>A</b> & "B" `c` | #1; %% $$x$$ fa:fa-car _é_'
-    done = project.cli("plan", project.write([WORKFLOW, f"%%approval end '{title}'"]))
+    done = project.cli(
+        "plan", project.write(["%load_ext nbflow", WORKFLOW, f"%%approval end '{title}'"])
+    )
     label = re.fullmatch(r' +n2\{\{"approval end<br>(.*)"\}\}', done.out.splitlines()[-1])[1]
     assert re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) == title
     assert not set(re.sub(r"#\d+;", "", label)) & set('<>&"`|#;%$:_')

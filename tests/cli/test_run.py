@@ -118,6 +118,8 @@ BAD = {
     "a missing kernel": (PAYMENT, ["--kernel", "nowhere"], '"nowhere" is not installed'),
     "an unwritable output": (PAYMENT, ["--out", "no/such.ipynb"], "--out"),
     "a step before the workflow": ([SETUP, LOAD, WORKFLOW], [], "Cell 2"),
+    "no extension": (PAYMENT[1:], [], "%load_ext nbflow"),
+    "an output that is no notebook": (PAYMENT, ["--out", "demo.py"], "must end in .ipynb"),
     "no workflow": ([SETUP], [], "exactly one %%workflow"),
     "a duplicate name": ([*PAYMENT[:5], LOAD], [], "Cells 3 and 6"),
     "a step below the result": ([SETUP, WORKFLOW, "%%result", LOAD], [], "move %%step above"),
@@ -181,3 +183,12 @@ def test_unknown_runs_and_requests_are_refused(project):
 def test_a_bad_result_fails_the_run_with_its_cause(project, cell, expected):
     done = project.run([SETUP, WORKFLOW, LOAD, cell])
     assert (done.code, expected in done.err, project.status) == (2, True, "failed")
+
+
+def test_parameters_arrive_though_ipython_loads_the_extension_by_itself(project):
+    profile = project.folder.parent / "ipython/profile_default"
+    profile.mkdir(parents=True)
+    (profile / "ipython_config.py").write_text("c.InteractiveShellApp.extensions = ['nbflow']")
+    assert (
+        project.run([SETUP, WORKFLOW, "%%result int\nmonth"], "-p", "month=8").json["result"] == 8
+    )

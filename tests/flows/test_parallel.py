@@ -306,3 +306,28 @@ def test_a_commands_whole_process_group_ends(project, how):
             return True
 
     assert until(gone)
+
+
+ORPHAN = """
+import nbflow
+
+@nbflow.workflow
+def flow():
+    script = "echo start; until [ -e go ]; do sleep .01; done; echo end"
+    script = f"({script}) >> executions.txt"
+    nbflow.command(["sh", "-c", script], retries=1)
+
+flow.start()
+"""
+
+
+def test_a_command_is_not_retried_while_its_orphaned_attempt_is_alive(project):
+    (project.folder / "script.py").write_text(ORPHAN)
+    with project.spawn(module="script") as first:
+        until(lambda: project.count("start"))
+        first.kill()
+    second = project.spawn(module="script")
+    assert "Waiting for the last attempt" in second.stderr.readline()
+    (project.folder / "go").touch()
+    second.communicate(timeout=60)
+    assert (project.folder / "executions.txt").read_text().split() == ["start", "end"] * 2

@@ -1,5 +1,6 @@
 """The rules on a notebook's magics that `nbflow run` enforces before it starts a kernel."""
 
+import re
 from collections.abc import Iterator
 
 from nbflow.cells.notebook import Notebook
@@ -7,6 +8,9 @@ from nbflow.cells.options import parse_line
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
 from nbflow.runner.static.findings import Finding, at_magic
+
+# Another notebook that this one runs may load the extension for it.
+_LOADS = re.compile(r"load_ext\b.*nbflow|load_extension\b.*nbflow|^\s*%run\b", re.MULTILINE)
 
 
 def require_runnable(notebook: Notebook) -> None:
@@ -26,10 +30,16 @@ def refusal(notebook: Notebook, finding: Finding) -> UsageError:
 def problems(notebook: Notebook) -> Iterator[Finding]:
     workflows: dict[str, dict[str, int]] = {}
     names: dict[str, int] | None = None
-    ended = False
+    ended = loaded = False
     for cell in notebook.cells:
+        loaded = loaded or (cell.runs and bool(_LOADS.search(cell.text)))
         if not (magic := cell.magic):
             continue
+        if not loaded:
+            loaded = True
+            yield at_magic(
+                cell, "not-loaded", f"%%{magic} needs %load_ext nbflow in a cell above it."
+            )
         name = ""
         try:
             name = "" if magic == "result" else parse_line(magic, cell.line).name
