@@ -7,6 +7,7 @@ from nbflow.ai import config, exchanges, pauses
 from nbflow.ai.echo import Echo
 from nbflow.ai.errors import Disabled, ModelError, ModelRefused, Throttled
 from nbflow.ai.messages import Reply, Request
+from nbflow.core.errors import UsageError
 from nbflow.core.words import span
 from nbflow.engine.context import Frame
 from nbflow.engine.flow import POLL
@@ -18,6 +19,8 @@ MAX_PAUSE = 900.0
 class Sender:
     def __init__(self, frame: Frame, name: str) -> None:
         """Raises if the model cannot be used, before anything is journaled."""
+        if frame.relay:
+            raise UsageError("nbflow.ai is not available in another process. Map on threads.")
         found = config.find(frame.ledger)
         self._model = config.pick(found.models, name, "model")
         self.secrets = config.secrets(frame, found)

@@ -8,12 +8,14 @@ import io
 import os
 import pickle
 import uuid
+from types import CodeType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import cloudpickle
 
 from nbflow.engine.files.paths import RunPath
+from nbflow.values.functions import reduce_bytecode
 
 # For workers that are threads of the sender, where loading a class would overwrite it too.
 _senders: "WeakValueDictionary[tuple[int, str], Table]" = WeakValueDictionary()
@@ -78,6 +80,8 @@ class _Outward(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, RunPath):
             raise TypeError("a path from nbflow.path exists only in the process of its run")
+        if isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks need
+            return reduce_bytecode(value)
         reduced = super().reducer_override(value)
         if reduced is not NotImplemented:
             self.met.append(value)

@@ -12,7 +12,7 @@ from nbflow.engine.failures import user_traceback
 
 _MOST_CAUSES = 10
 
-Line = tuple[str, int, str]  # file, number, function
+Line = tuple[str, str, int, int]  # file, function, the function's first line, this line
 
 
 class Thrown(NamedTuple):
@@ -27,9 +27,10 @@ class Thrown(NamedTuple):
 def pack(error: BaseException, table: Table, depth: int = _MOST_CAUSES) -> Thrown:
     kind, message = type(error), str(traceback.TracebackException(type(error), error, None))
     fields = {name: each for name, each in vars(error).items() if _dumped(each, table)}
-    forms = (error, (kind, error.args, fields), (kind, (message,), fields), (kind, (message,), {}))
+    forms: list[object] = [error, (kind, error.args, fields)]
+    forms += [(kind, (message,), fields), (kind, (message,), {})]
     lines = [
-        (frame.f_code.co_filename, number or 1, frame.f_code.co_name)
+        (frame.f_code.co_filename, frame.f_code.co_name, frame.f_code.co_firstlineno, number or 1)
         for frame, number in traceback.walk_tb(user_traceback(error))
     ]
     cause, context = (
@@ -83,7 +84,8 @@ def _instance(form: Any) -> Any:
 def _traceback(lines: list[Line]) -> TracebackType | None:
     """Real frames rather than text, since only this process has the source of a cell."""
     entry = None
-    for file, number, function in reversed(lines):
-        code = compile("\n" * (number - 1) + "frame()", file, "eval").replace(co_name=function)
+    for file, function, first, number in reversed(lines):
+        code = compile("\n" * (number - first) + "frame()", file, "eval")
+        code = code.replace(co_name=function, co_qualname=function, co_firstlineno=first)
         entry = TracebackType(entry, eval(code, {"frame": sys._getframe}), -1, number)
     return entry

@@ -44,7 +44,9 @@ def nbflow_step(parcel: Parcel, line: Line) -> Report | str:
         order: Order = table.receive(parcel)
         before = {name: digest(value) for name, value in order.mutable.items()}
     except Exception as trouble:
-        return f"a worker cannot load it ({trouble!r}). Give the workers the same packages"
+        return (
+            f"a worker cannot load it ({trouble!r}). Give the workers the same Python and packages"
+        )
     if (leave := ask(line, "begin")) is None:
         return "its worker got no answer from this process. For other machines, use Dask"
     frame = frame_of(leave, line, table)
