@@ -16,7 +16,9 @@ _EXIT_CODES = (
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{self.prog}: {message}. See: {self.prog} --help")
+        from nbflow.journal.urls import masked  # here, so that --help stays quick
+
+        raise UsageError(f"{self.prog}: {masked(message)}. See: {self.prog} --help")
 
 
 def _pair(text: str) -> tuple[str, str]:

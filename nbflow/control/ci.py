@@ -17,7 +17,7 @@ def keep_the_journal(report: Report) -> str | None:
         "This machine's journal must be kept, or the next job starts over and repeats the steps.\n"
         f"Save it:     nbflow export {report.run} --out run.nbflow\n"
         "Restore it:  nbflow import run.nbflow\n"
-        "Or point NBFLOW_JOURNAL at a folder that outlives the job."
+        "Or point NBFLOW_JOURNAL at a folder that outlives the job, or at a postgresql:// URL."
     )
 
 

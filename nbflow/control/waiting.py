@@ -6,12 +6,14 @@ from collections.abc import Callable
 from nbflow.control import bell, reports
 from nbflow.control.family import Family, can_go_on
 from nbflow.control.news import News
+from nbflow.core.errors import Unreachable
 from nbflow.engine import clock
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
 from nbflow.runner import signals
 from nbflow.runner.progress import Listener
 
+_AWAY = 1.0  # seconds between tries at a server that is away
 _POLL = 0.05  # for news that rings no bell, such as a deadline or a repair
 
 
@@ -27,10 +29,22 @@ class Vigil:
         """False if the run has ended or needs a person, or on Ctrl-C."""
         with signals.caught() as received, bell.listening(self._journal) as pause:
             self._family = self._family or Family(Ledger.open(self._journal, run), {})
-            self.over = not self._watch(self._family, received, pause)
+            self.over = not self._outlast(self._family, received, pause)
         self.interrupted = bool(received)
         self.over = self.over or self.interrupted
         return not self.over
+
+    def _outlast(self, family: Family, received: list[int], pause: Callable[[float], bool]) -> bool:
+        """A wait of days must not end with a restart of the journal's server."""
+        told = False
+        while True:
+            try:
+                return self._watch(family, received, pause)
+            except Unreachable as error:
+                if not told:
+                    self._listener.said(f"{error} The run is still being waited for.")
+                told = True
+                pause(_AWAY)
 
     def _watch(self, family: Family, received: list[int], pause: Callable[[float], bool]) -> bool:
         news, run, driven, announced = News(self._journal, 2), family.root.run, False, False

@@ -32,6 +32,11 @@ def location_of(url: str) -> str:
     return location
 
 
+def masked(text: str) -> str:
+    """For a message that quotes what someone typed."""
+    return re.sub(r"\b(postgres(?:ql)?://)\S+", r"\1...", text)
+
+
 def secrets_of(location: str) -> dict[str, str]:
     with suppress(UsageError):  # a printed command names the same journal, without the password
         if is_url(named := os.environ.get("NBFLOW_JOURNAL", "")) and location not in _secrets:

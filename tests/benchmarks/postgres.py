@@ -1,8 +1,12 @@
 """The team journal beside DBOS on one server. Name rows to run only those: `postgres.py fan`."""
 
+import os
 import subprocess
 import sys
+import tempfile
+import time
 from functools import partial
+from timeit import timeit
 
 from flows import QUIET, ROWS, measure, postgres
 from timing import medians, table
@@ -52,8 +56,6 @@ def frame_in_dbos(url, make):
 
 def frame(tool, url):
     """In a process of its own. Prints the seconds to record, and to restore."""
-    import os
-
     import values
 
     values.CURRENT[:] = [values.pandas_frame()]
@@ -88,11 +90,32 @@ def rows(wanted, database):
         yield from frame_rows(database)
 
 
+def capacity(url, runs=10_000):
+    """What grows with the number of runs: a worker's look at all of them, and the tables."""
+    from nbflow.core import events as ev
+    from nbflow.journal import open_journal
+
+    journal = open_journal(url)
+    for n in range(runs):
+        about = {"workflow": "w", "version": "1", "key": f"s/{n}", "key_inputs": {"n": n}}
+        journal.append(f"w-{n}", 0, [ev.Created(at=time.time(), nonce="", by="ann", **about)])
+    work = {
+        "first listing": journal.runs,
+        "a worker's look": lambda: (journal.pending(), journal.runs()),
+        "finding a key's run": lambda: journal.runs(key="s/5", limit=1),
+    }
+    for name, each in work.items():
+        yield name, f"{timeit(each, number=1) * 1000:.1f}"
+
+
 def main(wanted=()):
-    with postgres() as database:
+    with postgres() as database, tempfile.TemporaryDirectory() as state:
+        os.environ["XDG_STATE_HOME"] = QUIET["XDG_STATE_HOME"] = state
         if database is None:
             return print("PostgreSQL is not installed, so there is nothing to measure.")
         table(["Seconds", "nbflow", "DBOS", "Lead"], rows(wanted or [""], database))
+        if any(word in "capacity" for word in wanted or [""]):
+            table(["With 10,000 runs", "Milliseconds"], capacity(database()))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,14 @@
 import os
 
 import pytest
-from flows.conftest import skip  # noqa: F401
 from journal.conftest import elsewhere, no_idle_moves, spawn  # noqa: F401
+from postgres import cluster
 
 from nbflow.journal import open_journal, skew
 
 
 @pytest.fixture(scope="session")
 def server():
-    if not os.environ.get("CI"):
-        pytest.importorskip("psycopg")
-    from postgres import cluster
-
     if not cluster.programs():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
     with cluster.running() as running:

@@ -69,11 +69,15 @@ class Crew:
     def signal(self, number, what):
         worker = self.workers[number]
         with suppress(psutil.NoSuchProcess):
+            self._send(worker.children(recursive=True), what)  # first, while they are at work
             worker.suspend()  # or it might start a pass that is missed here
-            for process in [*worker.children(recursive=True), worker]:
-                self._everyone.append(process)
-                with suppress(psutil.NoSuchProcess):
-                    process.send_signal(what)
+            self._send([*worker.children(recursive=True), worker], what)
+
+    def _send(self, processes, what):
+        self._everyone += processes
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(what)
 
     def kill(self, number):
         self.signal(number, signal.SIGKILL)
@@ -172,6 +176,7 @@ def main(runs=1000, workers=4, seed=1):
         os.environ |= {"NBFLOW_JOURNAL": (url := server.database()), "XDG_STATE_HOME": folder}
         faults = ["kill"] * 8 + ["pause"] * 4 + ["crash"] * 2
         print(dict(ordeal(server, url, Path(folder), runs, workers, seed, faults)))
+        print(nbflow.Journal().sql("SELECT state, count(*) FROM attempts GROUP BY state"))
 
 
 if __name__ == "__main__":

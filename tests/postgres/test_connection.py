@@ -181,6 +181,12 @@ def test_a_missing_server_and_a_wrong_password_are_plain_errors(server, project,
         assert "hunter" not in done.text and PASSWORD not in done.text
 
 
+def test_a_misplaced_url_is_not_echoed(url, project):
+    done = project.cli("runs", "--jornal", url)
+    assert done.code == 2
+    assert "--jornal postgresql://..." in done.err
+
+
 def test_a_folder_needs_no_psycopg_and_a_url_names_the_extra(tmp_path):
     code = f"""
 import sys

@@ -81,6 +81,23 @@ def test_a_run_goes_from_a_folder_to_the_team_and_back(url, project):
     assert (begun.result, len(begun.attempts)) == (100_005, 1)
 
 
+def test_staying_with_a_run_outlasts_a_crash_of_the_server(url, server, project):
+    notebook = project.write([*CELLS[:2], '%%approval go "Go?"\nmonth'])
+    with project.spawn("run", notebook, "--wait") as staying:
+        try:
+            next(line for line in staying.stderr if "Staying with" in line)
+            server.crash()
+            try:
+                next(line for line in staying.stderr if "still being waited for" in line)
+            finally:
+                server.start()
+            project.approve()
+            assert staying.wait(60) == 0
+        finally:
+            staying.kill()
+    assert project.status == "completed"
+
+
 def test_verify_finds_a_lost_chunk_and_prune_frees_the_rest(url, project):
     run = measure.start(100_000).cancel()
     assert project.json("verify") == []

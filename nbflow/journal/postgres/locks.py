@@ -111,8 +111,8 @@ class Locks:
 
     def _beat(self, lease: float) -> None:
         """Keeps the session alive through a long step. A frozen process loses it."""
-        while True:
-            time.sleep(lease / 5)
+        never = threading.Event()  # unlike time.sleep, users' tests do not replace it
+        while not never.wait(lease / 5):
             for session in {held.session for held in list(self._held.values())}:
                 with suppress(JournalError):  # the driver learns of it at its next commit
                     session.call("SELECT 1")
