@@ -1,6 +1,7 @@
 """`%%approval`: shows the evidence, and asks unless the same thing has been asked before."""
 
 from argparse import Namespace
+from functools import partial
 
 import msgspec
 
@@ -13,11 +14,13 @@ from nbflow.cells.view import View
 from nbflow.core import actions, answers, gate, identity, names
 from nbflow.core import events as ev
 from nbflow.core.errors import ValueUnavailable
+from nbflow.core.files import blobs_of
 from nbflow.core.state import Run, Wait
 from nbflow.core.words import redacted
 from nbflow.engine import policy
 from nbflow.engine.approvals import Form, asker, follow_script
 from nbflow.engine.context import Frame
+from nbflow.engine.files import evidence
 from nbflow.engine.lifecycle import Left
 from nbflow.values.analysis.source import Source, parse
 from nbflow.values.digest import digest
@@ -46,10 +49,14 @@ class Approval:
         run = self._ledger.refresh()
         after = gate.steps_before(run, self._place, self._name)
         standing = gate.standing(run, self._name, self._fingerprint(), after)
-        if standing and not self.form.problem(standing):
+        sees = partial(gate.shows, run, self._place, self._name, after)
+        self._flow.known.stack.sees[self._name] = sees
+        changed = evidence.changed(self._flow, standing)
+        if standing and not (changed or self.form.problem(standing)):
             await self._show_again(standing)
+            evidence.replay(self._flow, standing)
         else:
-            await self._ask(after)
+            await self._ask(after, changed and f"{changed} changed")
         self._place.meet(self._name)
         wait = run.gates[self._name]
         try:
@@ -76,7 +83,8 @@ class Approval:
             try:
                 self._body.replay(wait.requested.record, wait.requested.code)
             except ValueUnavailable:  # The same code on the same values shows the same.
-                await self._evidence()
+                with evidence.Evidence(self._flow, self._name, whole=False).watching(()):
+                    await self._evidence()
 
     async def _evidence(self) -> Left:
         self._view.look()
@@ -87,15 +95,20 @@ class Approval:
             left = self._body.record(None)
         return left
 
-    async def _ask(self, after: dict[str, str]) -> None:
+    async def _ask(self, after: dict[str, str], why: str) -> None:
         policy.require_effect(self._ledger, "approval", self._name)
         self._view.rewind()
         fingerprint = self._fingerprint()
-        wanted = self._condition is None or await self._condition.holds()
-        namespace = self._session.shell.user_ns
-        showable = wanted and not holds_skipped([namespace[n] for n in self._view.reads.digests], 1)
-        left = await self._evidence() if showable else Left()
-        title = await self._title.run() if showable else self._name
+        namespace, used = (
+            self._session.shell.user_ns,
+            evidence.Evidence(self._flow, self._name, whole=False),
+        )
+        with used.watching([namespace.get(name) for name in fingerprint]):
+            wanted = self._condition is None or await self._condition.holds()
+            reads = self._view.reads.digests
+            showable = wanted and not holds_skipped([namespace[n] for n in reads], 1)
+            left = await self._evidence() if showable else Left()
+            title = await self._title.run() if showable else self._name
         title = redacted(title, self._body.secrets())[: answers.MAX_TEXT]
         covers = self._covers(fingerprint, after) | left.values
         timeout = self._options.timeout
@@ -116,12 +129,14 @@ class Approval:
                 by=asker(self._ledger),
                 gate=True,
                 why=gate.why_again(earlier, fingerprint, after)
+                or why
                 or (self.form.problem(earlier) if earlier else ""),
                 replaces=gate.former_name(run, self._place, self._name, fingerprint),
                 after=after,
                 covers=covers,
                 record=left.record,
-                blobs=left.blobs,
+                files=used.files,
+                blobs=left.blobs | blobs_of(used.files.wrote if used.files else {}),
             )
             skipped = ev.Closed(at=now, request=request.request, state="skipped")
             return [request] if wanted else [request, skipped]

@@ -7,7 +7,6 @@ from nbflow.core import gate
 from nbflow.core.decide import Call
 from nbflow.core.errors import Refused
 from nbflow.core.names import cell
-from nbflow.core.place import Place
 from nbflow.core.state import Run
 from nbflow.engine.flow import Guard
 from nbflow.engine.passes import run_flow
@@ -17,8 +16,8 @@ from nbflow.values.missing import is_about_skipped
 
 
 class _Gates(Guard):
-    def __init__(self, place: Place, digests: ev.Fingerprint) -> None:
-        self._place, self._digests = place, digests
+    def __init__(self, within: Pass, digests: ev.Fingerprint) -> None:
+        self._within, self._place, self._digests = within, within.place, digests
         self._untampered = False
 
     def admit(self, run: Run, call: Call) -> list[str]:
@@ -31,6 +30,7 @@ class _Gates(Guard):
         stop = gate.drift(run, call, now) or gate.tampering(
             run, self._place, call, self._digests, now
         )
+        stop = stop or self._within.changed_files(call, now)
         self._untampered = stop is None
         return stop
 
@@ -42,7 +42,7 @@ async def run(session: Session, within: Pass, name: str, source: Source, program
     for names in (place.tried, place.flows, place.blocked):
         names.add(name)
     flow.enter(name, gate.strays(run, place, name))
-    flow.guard = _Gates(place, reads(source, session.shell.user_ns).digests if run.gates else {})
+    flow.guard = _Gates(within, reads(source, session.shell.user_ns).digests if run.gates else {})
     bound_to = repr(sorted(gate.steps_before(run, place, name).items())) if name else ""
 
     async def code() -> None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,9 @@ from nbflow.cells import frontend, launch, notebook, papermill
 from nbflow.cells.frontend import Saved
 from nbflow.cells.namespace.trail import Trail
 from nbflow.cells.notebook import MAGIC, Notebook
-from nbflow.core import actions, names
+from nbflow.core import actions, gate, names
+from nbflow.core import events as ev
+from nbflow.core.decide import Call
 from nbflow.core.errors import (
     BadScript,
     CellFailed,
@@ -27,6 +30,7 @@ from nbflow.core.place import Place
 from nbflow.engine.context import current
 from nbflow.engine.documents import answers_from_environment
 from nbflow.engine.failures import describe
+from nbflow.engine.files import evidence
 from nbflow.engine.flow import Flow, Options
 from nbflow.engine.ledger import Ledger
 from nbflow.engine.rehearsal import rehearsal
@@ -201,6 +205,23 @@ class Pass:
             print(f"Waiting for {holder}, which is driving run {run}.", file=sys.stderr, flush=True)
 
         return self.ledger.journal.lock(run, waiting)
+
+    def changed_files(self, call: Call, now: float) -> ev.Stopped | None:
+        """Stops a step if an approval above it showed a file that has changed since."""
+        run, place, sees = self.ledger.run, self.place, self.flow.known.stack.sees
+        cell = names.cell(call.effect)
+        for name, wait in () if call.pure else run.waits.items():
+            if not (wait.requested.files and wait.passed):
+                continue
+            if wait.requested.gate and name in gate.behind(run, place, call):
+                sees.setdefault(name, partial(gate.shows, run, place, name, wait.requested.after))
+            elif wait.requested.gate or name not in sees or names.cell(name) == cell:
+                continue
+            if not place.above(cell, names.cell(name)) and (
+                what := evidence.changed(self.flow, wait)
+            ):
+                return gate.tampered(run, call, now, name, what)
+        return None
 
     def look(self) -> Notebook | None:
         """Brings the outline up to date with the saved notebook."""

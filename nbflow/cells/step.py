@@ -63,6 +63,7 @@ class Step:
         if options.condition is not None:
             self._condition = Condition(session, self._name, options.condition)
         self._flow, self._dry = within.flow, within.ledger.run.created.dry_run
+        self._changed_files = within.changed_files
         self._watched = {f"file {p}": d for p, d in files.watch(options.watch).items()}
 
     async def meet(self, driver: Driver) -> Footer:
@@ -142,6 +143,8 @@ class Step:
             self._view.rewind()
             self._ask_core()
         if stop := gate.question(self._ledger.run, self._place, self._call, clock.now()):
+            self._stop(stop)
+        if stop := self._changed_files(self._call, clock.now()):
             self._stop(stop)
         ledger, call = self._ledger, self._call
         frame = Frame(ledger, flow=self._flow, known=self._flow.known.snapshot(), alone=True)

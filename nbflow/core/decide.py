@@ -19,6 +19,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nbflow.core import events as ev
+from nbflow.core.files import FileClash
 from nbflow.core.names import ARGUMENT
 from nbflow.core.state import Run, Task
 from nbflow.core.words import listed, when
@@ -154,6 +155,9 @@ def after_error(run: Run, call: Call, now: float) -> ev.Stopped | None:
 
 
 def doubt(task: Task) -> str:
+    failure = task.last.settled and task.last.settled.failure
+    if failure and failure.type == FileClash.__name__:
+        return failure.message
     how = {"timed_out": "timed out", "unknown": "was interrupted"}.get(task.state, "was cut off")
     return (
         f"began on {when(task.last.started.at)} and {how}, so its outcome is unknown. "

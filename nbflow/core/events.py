@@ -50,6 +50,7 @@ class Files(Struct, frozen=True, omit_defaults=True):
     found: Versions = {}  # in the real folder, at the run's first look
     origin: Versions = {}  # stored copies of the real files that it replaced
     outdates: dict[str, list[str]] = {}  # later steps, with the files of theirs that it changed
+    depth: dict[str, int] = {}  # of each write: one more than of those that it built on
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True):
@@ -191,6 +192,7 @@ class Requested(Event, frozen=True):
     replaces: str | None = None  # the approval cell's earlier name
     after: dict[str, str] = {}  # the result digest of each step that comes first
     covers: dict[str, str] = {}  # the digest of each variable that it vouches for
+    files: Files | None = None  # the run's files that its evidence used
     record: Raw = NOTHING
     blobs: dict[str, list[str]] = {}
 

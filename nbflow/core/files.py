@@ -3,7 +3,7 @@
 A file's name is relative and has forward slashes; "" is the folder itself.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -12,6 +12,10 @@ from nbflow.core import events as ev
 FILES = "@files"  # stands for the promotion in `redo` and `keep`; no step can have this name
 LABEL = "the file "  # begins a file's label in a fingerprint
 OUTSIDE = ""  # the writer, if it was flow code or a plain cell
+
+
+class FileClash(Exception):
+    """While an attempt was changing a file, another step changed it too."""
 
 
 def lineage(name: str) -> Iterator[str]:
@@ -82,7 +86,9 @@ class Stack:
 
     def __init__(self) -> None:
         self.order: dict[str, int] = {}
+        self.sees: dict[str, Callable[[str], bool]] = {}  # by approval: whether a step comes first
         self._wrote: dict[str, ev.Versions] = {}
+        self._depths: dict[str, Mapping[str, int]] = {}
         self._layers: dict[str, ev.Versions] = {}  # by name, then by writer; the last is on top
         self._within: dict[str, set[str]] = {}
 
@@ -95,12 +101,17 @@ class Stack:
 
     def before(self, first: str, second: str | None) -> bool:
         """Without a second step, or with one that is new to the pass, all that were met."""
+        if second in self.sees:
+            return first == OUTSIDE or (first != second and self.sees[second](first))
         end = len(self.order)
         return first == OUTSIDE or self.order.get(first, end) < self.order.get(second or "", end)
 
-    def meet(self, effect: str, wrote: ev.Versions) -> None:
+    def meet(self, effect: str, wrote: ev.Versions, depth: Mapping[str, int] | None = None) -> None:
         again = effect in self.order
         place = self.order.setdefault(effect, len(self.order))
+        if self._wrote.get(effect) == wrote and not any(OUTSIDE in self._layers[n] for n in wrote):
+            return
+        self._depths[effect] = depth or {}
         for name in self._wrote.get(effect, ()):
             del self._layers[name][effect]
         self._wrote[effect] = wrote
@@ -109,6 +120,23 @@ class Stack:
             layers = self._layers[name]
             for later in [e for e in layers if self.order.get(e, -1) > place] if again else ():
                 layers[later] = layers.pop(later)
+            if depth and name in depth:
+                self._sort(name)
+
+    def _sort(self, name: str) -> None:
+        """Parallel steps are replayed in the order of their calls, not that of their writes."""
+        layers, top = self._layers[name], []
+        for writer in reversed(layers):
+            if name not in self._depths.get(writer, ()):
+                break
+            top.append(writer)
+        top.reverse()  # so that equals keep their order
+        for writer in sorted(top, key=lambda each: self._depths[each][name]):
+            layers[writer] = layers.pop(writer)
+
+    def depth(self, name: str, reader: str) -> int:
+        below = (each for each in self._layers.get(name, ()) if self.before(each, reader))
+        return 1 + max((self._depths.get(each, {}).get(name, 0) for each in below), default=0)
 
     def lay(self, name: str, key: str | None, writer: str = OUTSIDE) -> None:
         self.know(name)

@@ -4,7 +4,7 @@ A step is behind an approval cell unless it is known to come first. Only an appr
 false `--if`, opens the gate, and it vouches only for the values that it covered.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from nbflow.core import events as ev
 from nbflow.core import names
@@ -29,6 +29,14 @@ def _comes_first(run: Run, place: Place, step: str, gate: str) -> bool:
     if above is not None or not step:  # no step: the workflow cell
         return above is not False
     return gate in run.gates and step in run.gates[gate].requested.after
+
+
+def shows(run: Run, place: Place, gate: str, after: Container[str], writer: str) -> bool:
+    """Whether an approval cell sees the files of this step, or of this other approval."""
+    cell = names.cell(writer)
+    if (above := place.above(cell, gate)) is not None:
+        return above
+    return not cell or cell in after or (cell in run.gates and cell in place.met_before(gate))
 
 
 def _gates(run: Run, place: Place) -> list[str]:
@@ -193,12 +201,16 @@ def tampering(
 ) -> ev.Stopped | None:
     for name in behind(run, place, call):
         if name in run.gates and (changed := _tampered(run, place, run.gates[name], reads)):
-            text = (
-                f'did not run: {quoted(changed)} changed outside a step after approval "{name}" '
-                "covered it. Undo the change, or make it above the approval and ask again."
-            )
-            return stop(run, call, now, "tampered", text, others=[name])
+            return tampered(run, call, now, name, quoted(changed))
     return None
+
+
+def tampered(run: Run, call: Call, now: float, approval: str, what: str) -> ev.Stopped:
+    text = (
+        f'did not run: {what} changed outside a step after approval "{approval}" '
+        "covered it. Undo the change, or make it above the approval and ask again."
+    )
+    return stop(run, call, now, "tampered", text, others=[approval])
 
 
 def _tampered(run: Run, place: Place, gate: Wait, reads: ev.Fingerprint) -> list[str]:

@@ -15,6 +15,7 @@ from nbflow.core.words import Duration, redacted, seconds
 from nbflow.effects.effect import Effect, by_position, identify
 from nbflow.engine.approvals import Form, asker, follow_script
 from nbflow.engine.context import flow_frame
+from nbflow.engine.files.evidence import Evidence, changed
 from nbflow.engine.handles import Handle
 from nbflow.engine.waits import WaitHandle
 from nbflow.values import shown
@@ -78,9 +79,20 @@ def approval(
     options = [length, handle.form.schema, msgspec.to_builtins(terms)]
     parts = {"its title": title, "its evidence": evidence, "its options": options}
     fingerprint = {k: digest(v) for k, v in parts.items()} | {_RESULTS: f"{frame.branch.results:x}"}
+    stack, asked = flow.known.stack, frame.ledger.run.waits.get(handle.effect)
+    same = asked is not None and asked.requested.fingerprint == fingerprint
+    # If its cell is executed again, the steps behind it have been met and must stay unseen.
+    if not (same and handle.effect in stack.sees):
+        met = len(stack.order)
+        stack.sees[handle.effect] = lambda step: stack.order.get(step, met) < met
+    stale = changed(flow, asked) if same else ""
 
     def fields(run: Run, now: float) -> dict[str, Any]:
-        outputs = shown.redacted(_as_outputs(evidence), flow.known.secrets)
+        used = Evidence(flow, handle.effect, whole=True)
+        with used.watching([evidence]):
+            if flow.known.workspace:
+                digest(evidence)  # which comes across every path in it
+            outputs = shown.redacted(_as_outputs(evidence), flow.known.secrets)
         packed = shown.pack(outputs, frame.ledger.blobs)
         earlier = run.waits.get(handle.effect)
         return {
@@ -90,14 +102,16 @@ def approval(
             "by": asker(frame.ledger),
             "deadline": None if length is None else now + length,
             "why": gate.why_again(earlier, fingerprint, {})
+            or (stale and f"{stale} changed")
             or (handle.form.problem(earlier) if earlier else ""),
+            "files": used.files,
             "loops": frame.branch.loops,
             "record": msgspec.Raw(msgspec.json.encode({"outputs": packed})),
             "blobs": {shown.OUTPUT: [packed]} if isinstance(packed, str) else {},
         }
 
     handle.ask = lambda anew: handle.request(fingerprint, fields, anew=anew)
-    handle.ask(False)
+    handle.ask(bool(stale))
     try:
         follow_script(frame.ledger, handle.wait, handle.form, flow.options.answers)
     except BadScript as refusal:  # no fault of the flow code's, so it must not catch it

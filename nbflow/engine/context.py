@@ -38,10 +38,13 @@ class Known:
     secrets: set[str] = field(default_factory=set)
     stack: Stack = field(default_factory=Stack)  # the whole pass's, so no part of a snapshot
     workspace: "Workspace | None" = None  # likewise; made when the pass first needs a file
+    showing: "Use | None" = None  # while an approval's evidence is being made
 
     def meet(self, task: Task) -> None:
         """Puts a step's files in their place among those of the pass."""
-        (self.workspace or self.stack).meet(task.id, task.files.wrote if task.files else {})
+        files = task.files
+        depth = files.depth if files and not task.kept else None
+        (self.workspace or self.stack).meet(task.id, files.wrote if files else {}, depth)
 
     def snapshot(self) -> "Known":
         return Known(self.outputs, self.state, self.secrets, self.stack)

@@ -13,7 +13,7 @@ from nbflow.core import actions, names
 from nbflow.core import events as ev
 from nbflow.core.decide import Call
 from nbflow.core.errors import Failed, TimedOut, UsageError, WorkerLost
-from nbflow.core.files import blobs_of
+from nbflow.core.files import FileClash, blobs_of
 from nbflow.core.state import Run
 from nbflow.engine import policy
 from nbflow.engine.context import Frame, current
@@ -64,10 +64,12 @@ async def perform(
         if frame.use or call.effect in ledger.run.files.steps:
             try:
                 files = attempts.end(frame, completed=not (error or frame.saw_cancellation))
-            except UsageError as trouble:
+            except (UsageError, FileClash) as trouble:
                 error = error or trouble
         settled = _settled(frame, call, _record(frame, body, error), error, files)
         ledger.share(lambda run, now: [settled])  # noqa: B023
+        if call.pure and isinstance(error, FileClash):
+            continue  # this ends, since each clash has a winner
         final = not isinstance(error, Exception) or isinstance(error, Failed | UsageError)
         if (
             final
@@ -165,6 +167,6 @@ def _ending(error: BaseException | None) -> ev.Ending:
         return "completed"
     if isinstance(error, TimedOut):
         return "timed_out"
-    if isinstance(error, WorkerLost):
+    if isinstance(error, WorkerLost | FileClash):
         return "unknown"
     return "failed" if isinstance(error, Exception | SystemExit) else "unknown"

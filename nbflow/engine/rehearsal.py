@@ -39,6 +39,12 @@ def rehearsal(journal: Journal) -> Journal:
     return cast(Journal, _Rehearsal(journal))
 
 
+def refuse_promotion(journal: Journal, run: str) -> None:
+    """One that is pending needs no new event before it writes, so `append` comes too late."""
+    if isinstance(journal, _Rehearsal):
+        raise Diverged(f"Run {run} does not replay: it would promote files.")
+
+
 def _divergence(run: Run, event: ev.Event) -> str | None:
     if isinstance(event, ev.Started):
         task = run.tasks.get(event.effect)

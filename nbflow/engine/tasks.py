@@ -76,6 +76,8 @@ class TaskHandle(Handle[T]):
         if self.cancelled and task.state != "completed" and not task.caught:
             return self.settle(settled.at if settled else 0, error=self._cancellation())
         error = self._work.replay(task)
+        if task.files:  # now, or a step that runs beside it would start without its writes
+            self.flow.known.meet(task)
         ledger = self.flow.ledger
         if met and actions.met(ledger.run, self.call, 0):
             ledger.commit(lambda run, now: actions.met(run, self.call, now), sync=False)

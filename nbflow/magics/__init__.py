@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import nbflow
+from nbflow.magics.batch import Ending
 from nbflow.magics.cells import CellMagics
 from nbflow.magics.syntax import Syntax
 from nbflow.magics.tracebacks import install
@@ -20,4 +21,5 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
     install(shell)
     shell.events.register("pre_run_cell", magics.session.before_cell)
     shell.events.register("post_run_cell", magics.session.after_cell)
+    shell.events.register("post_run_cell", Ending(magics.session).after_cell)
     shell.user_ns.setdefault("nbflow", nbflow)

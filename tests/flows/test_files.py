@@ -414,3 +414,141 @@ def test_a_step_that_stops_for_a_cancellation_is_rolled_back(out):
         write("whole.txt", "whole")
 
     assert (flow.start().status, held(out)) == ("completed", {"whole.txt": "whole"})
+
+
+@pytest.mark.parametrize("source", ["real", "flow"])
+@pytest.mark.parametrize("show", [lambda p: p, lambda p: {"in": [p.parent]}, str])
+def test_an_approval_covers_the_files_in_its_evidence(out, world, source, show):
+    @nbflow.step(ignore="world")
+    def pay():
+        world.ran.append(nbflow.path("a.txt").read_text())
+        nbflow.path("a.txt").write_text("paid")
+
+    @nbflow.workflow
+    def flow():
+        if source == "flow":
+            nbflow.path("a.txt").write_text(world.text)
+        nbflow.approval("review", evidence=show(nbflow.path("a.txt")))
+        pay()
+
+    (out / "a.txt").write_text("one")
+    run = flow.start()
+    run.waits[0].approve()
+    world.text = "two"
+    if source == "real":
+        (out / "a.txt").write_text("two")
+    assert (run.resume().status, world.ran) == ("waiting", [])
+    run.waits[0].approve()
+    assert (run.resume().resume().status, world.ran) == ("completed", ["two"])
+
+
+def test_a_step_cannot_read_a_real_file_that_changed_after_its_approval(out, world):
+    @nbflow.workflow
+    def flow():
+        nbflow.approval("review", evidence=nbflow.path("a.txt"))
+        (out / "a.txt").write_text("two")
+        append("a.txt", "!")
+
+    (out / "a.txt").write_text("one")
+    run = flow.start()
+    run.waits[0].approve()
+    assert 'changed after approval "review' in run.resume().error
+
+
+def test_an_approval_cell_covers_the_files_that_it_showed(project, out):
+    cells = [
+        SETUP,
+        "%workflow demo",
+        "%%flow render\nnbflow.path('b').write_text('b')",
+        '%%approval review "Pay?"\nprint([nbflow.path(n).read_text() for n in "ab"])\n'
+        "nbflow.path('seen').write_text(os.urandom(4).hex())",
+        "%%step pay\ncount(nbflow.path('a').read_text())\nnbflow.path('a').write_text('paid')",
+        "%%step mail\ncount('mail')",
+        "%%result\nNone",
+    ]
+    (out / "a").write_text("good")
+    kernel = project.kernel()
+    assert kernel.run_all(cells).error == "Suspended"
+    project.approve()
+    (out / "a").write_text("changed")
+    assert 'the file "a" changed' in kernel.run(cells[4]).message
+    again = kernel.run_all(cells)
+    assert (again.error, "changed" in again.text) == ("Suspended", True)
+    project.approve()
+    kernel.ok(*cells[:4], "nbflow.path('b').write_text('edited')")
+    assert 'the file "b" changed' in kernel.run(cells[4]).message
+    kernel.ok(*cells[2:5], *cells[3:], *cells)
+    assert [project.count(name) for name in ("good", "changed", "mail")] == [0, 1, 1]
+    assert held(out).keys() == {"a", "b", "seen"}
+
+
+def test_replay_only_leaves_a_pending_promotion_alone(project, out):
+    (project.folder / "monthly.py").write_text(KILLED)
+    assert project.shell("a", module="monthly").code == -9
+    done = project.shell("resume", project.run_id, "--replay-only")
+    assert done.code != 0 and "would promote files" in done.text
+    assert not (out / "a").exists()
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_parallel_appends_are_not_lost(out, pure):
+    both = threading.Barrier(2, timeout=60)
+
+    @nbflow.step(ignore="both", pure=pure)
+    def log(text: str):
+        with nbflow.path("log.txt").open("a") as file:
+            file.write(text)
+        if nbflow.context.attempt == 1:
+            both.wait()
+
+    @nbflow.workflow
+    def flow():
+        log.map("ab", workers=2)
+
+    run = flow.start()
+    if not pure:
+        assert (run.status, held(out)) == ("attention", {})
+        assert run.error.count('tep "log') == 2 and '"log.txt"' in run.error
+        loser = run.error.split('"')[1]
+        run.redo(loser).resume()
+        if run.status == "attention":  # it came before the other's replay, which is thus outdated
+            run.redo(run.error.split('"')[1]).resume()
+    assert (run.status, sorted(held(out)["log.txt"])) == ("completed", ["a", "b"])
+
+
+def test_parallel_writes_replay_in_the_order_in_which_they_happened(out):
+    turn = threading.Event()
+
+    @nbflow.step(ignore="turn")
+    def log(text: str):
+        assert text == "b" or turn.wait(60)
+        with nbflow.path("log.txt").open("a") as file:
+            file.write(text)
+
+    @nbflow.workflow
+    def flow():
+        first = log.submit("a")
+        log("b")
+        turn.set()
+        first.result()
+        nbflow.approval("review")
+
+    run = flow.start()
+    run.waits[0].approve()
+    assert (run.resume().status, held(out)) == ("completed", {"log.txt": "ba"})
+
+
+def test_another_runner_completes_a_notebook_without_a_result_or_says_why_not(project, out):
+    step = "%%step w\nnbflow.path('a').write_text(str(month))"
+    cells = [SETUP, "%%workflow demo\nmonth: int = 7", "1", step, "1"]
+    (project.folder / "sub").mkdir()
+
+    def papermill(name, month):
+        return project.shell(name, "sub/out.ipynb", "-p", "month", month, module="papermill")
+
+    done = papermill(project.write(cells, "sub/demo.ipynb"), 6)
+    assert ("NOT delivered" in done.err, held(out)) == (True, {})
+    assert papermill(project.write(cells), 8).code == 0
+    assert (project.status, held(out)) == ("completed", {"a": "8"})
+    done = papermill(project.write([*cells, "open('outputs/a', 'w').close()"]), 9)
+    assert done.code == 1 and "someone else changed" in done.err

@@ -68,7 +68,7 @@ def _check(event: ev.Event) -> None:
     match event:
         case ev.Completed(result=text) | ev.Closed(data=text) | ev.Sent(data=text):
             msgspec.json.decode(text, type=msgspec.Raw)
-        case ev.Settled(files=ev.Files() as files):
+        case ev.Settled(files=ev.Files() as files) | ev.Requested(files=ev.Files() as files):
             _require(all(map(_is_name, files.saw.keys() - {""})), "file names", list(files.saw))
     for versions in _written(event):
         for name, key in versions.items():
@@ -78,7 +78,7 @@ def _check(event: ev.Event) -> None:
 
 def _written(event: ev.Event) -> Iterator[ev.Versions]:
     match event:
-        case ev.Settled(files=ev.Files() as files):
+        case ev.Settled(files=ev.Files() as files) | ev.Requested(files=ev.Files() as files):
             yield from (files.wrote, files.found, files.origin)
         case ev.Promoting():
             yield from (event.files, event.found, event.origin)

@@ -31,7 +31,7 @@ def use_of(frame: Frame) -> Use | None:
     with _creating:
         if frame.task and frame.use is None:
             frame.use = Use(frame.task.id)
-    return frame.use
+    return frame.use or (frame.flow.known.showing if frame.flow else None)
 
 
 def _reach(frame: Frame, name: str) -> Path:
@@ -107,6 +107,8 @@ def path(name: str | os.PathLike[str] = "") -> Path:
 
 def _encode(value: RunPath) -> bytes:
     place = value._place()
+    if place and place[0].flow and (showing := place[0].flow.known.showing) and not place[0].task:
+        showing.named.add(place[1])
     return os.fsencode(f"+{place[1]}" if place else f"-{value._text()}")
 
 

@@ -13,6 +13,7 @@ from nbflow.core import events as ev
 from nbflow.core.errors import Attention, Refused, ValueUnavailable
 from nbflow.core.files import FILES, LABEL, blobs_of, lineage
 from nbflow.core.words import quoted
+from nbflow.engine import rehearsal
 from nbflow.engine.context import Known
 from nbflow.engine.files import folders
 from nbflow.engine.files.workspace import Workspace
@@ -58,6 +59,7 @@ def finish(ledger: Ledger) -> None:
     run = ledger.run
     if not (run.files.pending and run.completed) or run.cancelled:
         return
+    rehearsal.refuse_promotion(ledger.journal, run.id)
     real, due = folders.real(ledger), run.files.due()
     for name in due:
         folders.checked(name)  # the events may have been written elsewhere

@@ -8,18 +8,21 @@ live attempts claim the same name or folder, the second works in a folder of its
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbflow.core import events as ev
 from nbflow.core import files
-from nbflow.core.errors import UsageError, ValueUnavailable
-from nbflow.core.files import Stack, lineage
+from nbflow.core.errors import Failed, UsageError, ValueUnavailable
+from nbflow.core.files import FileClash, Stack, lineage
+from nbflow.core.names import is_call
+from nbflow.core.words import quoted
 from nbflow.engine.files import folders
 from nbflow.engine.files.desk import Desk, Stamp, stamp
 from nbflow.engine.ledger import Ledger
+from nbflow.values.blobs import file_key
 
 
 @dataclass(eq=False)
@@ -33,6 +36,8 @@ class Use:
     desk: Desk | None = None
     saw: ev.Versions = field(default_factory=dict)
     left: ev.Versions = field(default_factory=dict)
+    raced: set[str] = field(default_factory=set)  # what other steps have written meanwhile
+    named: set[str] = field(default_factory=set)  # paths among an approval's values
 
 
 def _covers(prefixes: set[str], name: str) -> bool:
@@ -48,6 +53,7 @@ class Workspace:
         self.spelled: set[str] = set()  # names that code outside a step holds as text
         self.found: ev.Versions = {}  # the real folder's files, as this pass first saw them
         self._copies: dict[str, tuple[Stamp, str]] = {}
+        self._keys: dict[str, tuple[Stamp, str]] = {}
         self._live: set[Use] = set()
         self._mutex = threading.RLock()
         self._token = self._home / os.urandom(8).hex()
@@ -93,6 +99,7 @@ class Workspace:
         if use is None:
             self._refresh(name, None)
             return self._desk
+        self._require_as_shown(name, use.effect)
         self._live.add(use)
         others = {claim for other in self._live - {use} for claim in other.claims}
         if here or not (_covers(others, name) or any(name in lineage(each) for each in others)):
@@ -114,6 +121,43 @@ class Workspace:
         for each, key in ({name: None} | seen).items():
             use.saw.setdefault(each, key)
         return desk
+
+    def changed(self, approval: str, saw: ev.Versions, prefix: str = "") -> list[str]:
+        """The files that are not as an approval showed them, leaving out the steps behind it."""
+        with self._mutex:
+            scopes = {each for each in saw if prefix in lineage(each)}
+            names: set[str] = set()
+            for scope in scopes | ({prefix} if _covers(set(saw), prefix) else set()):
+                if self.owned():
+                    self._adopt(folders.checked(scope))
+                names |= self._names(folders.checked(scope))
+            return sorted(name for name in names if self._key(name, approval) != saw.get(name))
+
+    def _key(self, name: str, reader: str) -> str | None:
+        if (writer := self._stack.writer(name, reader)) is not None:
+            return self._stack.version(name, writer)
+        if name in self._book.origin:
+            return self._book.origin[name]
+        if not (source := self._real / name).is_file() or folders.link_in(self._real, name):
+            return None
+        now = stamp(source)
+        if name not in self._keys or self._keys[name][0] != now:
+            self._keys[name] = now, file_key(source)
+        return self._keys[name][1]
+
+    def _require_as_shown(self, prefix: str, step: str) -> None:
+        """The real folder may change at any time, also after the step was let through."""
+        run = self._ledger.run
+        for approval, first in list(self._stack.sees.items()) if step in run.tasks else ():
+            wait = run.waits.get(approval)
+            if not (wait and wait.passed and wait.requested.files) or first(step):
+                continue
+            changed = self.changed(approval, wait.requested.files.saw, prefix)
+            if real := [name for name in changed if self._stack.writer(name, step) is None]:
+                raise Failed(
+                    f'The file {quoted(real)} changed after approval "{approval}" covered it. '
+                    "Undo the change, or run the approval again."
+                )
 
     def _refresh(self, prefix: str, reader: str | None) -> ev.Versions:
         self._adopt(prefix)
@@ -208,12 +252,30 @@ class Workspace:
             if not (use.saw or use.effect in self._book.steps):
                 return None
             wrote = {name: key for name, key in use.left.items() if key != use.saw[name]}
+            self._refuse_clash(use, wrote)
             origin = self.origin(wrote)
             known = self._book.expected
             found = {n: self.found[n] for n in use.saw if n in self.found and n not in known}
             outdates = files.outdates(self._book, self._stack, use.effect, use.saw, wrote)
-            self._stack.meet(use.effect, wrote)
-            return ev.Files(use.saw, wrote, found, origin, outdates)
+            calls = wrote if is_call(use.effect) else ()  # cells never run side by side
+            depth = {name: self._stack.depth(name, use.effect) for name in calls}
+            self._meet(use.effect, wrote, depth)
+            return ev.Files(use.saw, wrote, found, origin, outdates, depth)
+
+    def _refuse_clash(self, use: Use, wrote: ev.Versions) -> None:
+        for name in sorted(use.raced & wrote.keys()):
+            rival = self._stack.writer(name, None)
+            if rival and rival != use.effect and self._stack.version(name, rival) != use.saw[name]:
+                raise FileClash(
+                    f'ran, but step "{rival}" changed the file "{name}" at the same time, so its '
+                    "own files were rolled back. Give each step a file of its own, or run them "
+                    "one at a time."
+                )
+
+    def _meet(self, effect: str, wrote: ev.Versions, depth: Mapping[str, int] | None) -> None:
+        self._stack.meet(effect, wrote, depth)
+        for use in self._live:
+            use.raced.update(wrote)
 
     def origin(self, written: Iterable[str]) -> ev.Versions:
         """Keeps the real files that the run replaces, which a redo must start from again."""
@@ -238,12 +300,12 @@ class Workspace:
             if use.desk:
                 shutil.rmtree(use.desk.root, ignore_errors=True)
 
-    def meet(self, effect: str, wrote: ev.Versions) -> None:
+    def meet(self, effect: str, wrote: ev.Versions, depth: Mapping[str, int] | None = None) -> None:
         """A replayed step's writes go on top of what flow code wrote before it."""
         with self._mutex:
             for name in wrote if self.owned() else ():
                 self._adopt(name)
-            self._stack.meet(effect, wrote)
+            self._meet(effect, wrote, depth)
 
     def close(self) -> None:
         with self._mutex:
