@@ -10,8 +10,7 @@ from nbflow.core import actions, answers, forms, identity, names
 from nbflow.core import events as ev
 from nbflow.core.errors import Refused, UsageError
 from nbflow.core.state import Run
-from nbflow.engine import clock, endings, mailbox, policy, runs
-from nbflow.engine.approvals import require_may_answer
+from nbflow.engine import approvals, clock, endings, mailbox, policy, runs
 from nbflow.engine.ledger import Ledger, Plan
 from nbflow.journal import Journal, who
 from nbflow.journal.who import user
@@ -36,11 +35,7 @@ def look_up(journal: Journal, request: str) -> Request:
 
 
 def objection(ledger: Ledger, request: str) -> str | None:
-    """Why an answer by this person would be denied. Asking journals nothing."""
-    wait = ledger.run.requests[request]
-    resource = f"{ledger.run.created.workflow}/{names.name(wait.name)}"
-    ruling = policy.rule(ledger, user(), "answer", resource)
-    return answers.objection(ledger.run, wait, user()) or ruling.reason or None
+    return approvals.objection(ledger, ledger.run.requests[request], user())
 
 
 def answer(
@@ -56,7 +51,7 @@ def answer(
     """`typed` are fields as text. A face that has the form's own model passes it as `validate`."""
     ledger = _of_request(journal, request)
     wait = answers.open_request(ledger.run, request)
-    require_may_answer(ledger, wait, user())
+    approvals.require_may_answer(ledger, wait, user())
     contents = {**(payload or {}), **forms.from_text(wait.requested.schema, typed or {})}
 
     def plan(run: Run, now: float) -> list[ev.Answered]:
@@ -83,7 +78,7 @@ def keep(journal: Journal, run_id: str, name: str) -> Report:
 
 def _repair(journal: Journal, run_id: str, name: str, plan: Plan) -> Report:
     ledger = Ledger.open(journal, run_id)
-    policy.require(ledger, user(), "repair", f"{ledger.run.created.workflow}/{names.name(name)}")
+    policy.require(ledger, user(), "repair", approvals.resource(ledger.run, name))
     running = (task for task in ledger.run.doubts.values() if task.state == "running")
     meant = any(name == task.id or name in names.aliases(task.id) for task in running)
     if meant and (holder := journal.holder(run_id)):
@@ -106,6 +101,31 @@ def cancel(journal: Journal, run_id: str, name: str | None = None) -> Report:
     endings.cancel(Ledger.open(journal, run_id), name)
     bell.ring(journal)
     return reports.status(journal, run_id)
+
+
+def objection_to_cancel(ledger: Ledger) -> str | None:
+    """For a visitor, who unlike a local user cannot write to the journal anyway."""
+    run, person = ledger.run, user()
+    workflow, tenant = run.created.workflow, run.created.tenant
+    if not (ruling := policy.rule(ledger, person, "cancel", workflow)):
+        return ruling.reason
+    # A rule that only denies some people must not let in all the others.
+    if any(r.allow and r.is_about("cancel", workflow, tenant) for r in policy.of(ledger).rules):
+        return None
+    if person.casefold() == run.created.by.casefold():
+        return None
+    asked = [
+        w for w in run.waits.values() if (w.requested.kind, w.state) == ("approval", "waiting")
+    ]
+    if asked and not any(approvals.objection(ledger, wait, person) for wait in asked):
+        return None
+    return "only whoever started the run, or may answer all its open approvals, may cancel"
+
+
+def cancel_as_visitor(ledger: Ledger, name: str | None = None) -> Report:
+    if why := objection_to_cancel(ledger):
+        policy.deny(ledger, user(), "cancel", ledger.run.created.workflow, why)
+    return cancel(ledger.journal, ledger.run.id, name)
 
 
 def send(

@@ -10,7 +10,7 @@ from nbflow.engine.policy import homes
 from nbflow.engine.settings import settings
 from nbflow.journal import Journal
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Struct)
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+(/[\w.~-]+)*/?$")]
 

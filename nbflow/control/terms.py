@@ -47,6 +47,12 @@ class FormField(Model):
         takes = f"{self.takes}; {'required' if self.required else default}"
         return f"{takes}. {self.description}" if self.description else takes
 
+    @property
+    def rule(self) -> str:
+        """What to type, where the control does not show that."""
+        plain = self.kind not in ("text", "number", "json") or self.takes in ("text", "date-time")
+        return "" if plain else self.takes[0].upper() + self.takes[1:]
+
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -59,11 +65,13 @@ def fields(schema: forms.Schema) -> list[FormField]:
 
 def field(name: str, schema: forms.Schema, required: bool) -> FormField:
     kind, options = _kind(schema)
-    bounds = [words.format(schema[key]) for key, words in _BOUNDS.items() if key in schema]
+    decimal = forms.decimal(schema)
+    limits = schema | (decimal or {})
+    bounds = [words.format(limits[key]) for key, words in _BOUNDS.items() if key in limits]
     choices = ", ".join(map(as_text, options))
     takes = {
         "number": "whole number" if schema.get("type") == "integer" else "number",
-        "text": str(schema.get("format", "text")),
+        "text": str(schema.get("format", "text")) if decimal is None else "number",
         "boolean": "true or false",
         "choice": f"one of {choices}",
         "choices": f"a list of {choices}",
@@ -90,7 +98,7 @@ def _kind(schema: forms.Schema) -> tuple[Kind, list[Any]]:
         return "choices", items["enum"]
     if schema.get("format") == "date":
         return "date", []
-    if [each.get("type") for each in schema.get("anyOf", ())][:2] == ["number", "string"]:
+    if forms.decimal(schema) is not None:
         return "text", []  # a Decimal, which a float would round
     return _KINDS.get(str(schema.get("type")), "json"), []
 

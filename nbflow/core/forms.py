@@ -1,9 +1,13 @@
 """Checking a form's contents against its JSON schema, which needs none of the user's code."""
 
 import json
-from collections.abc import Mapping
+import operator
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from nbflow.core.errors import InvalidAnswer
@@ -14,6 +18,15 @@ MAX_FORM = 1 << 20
 Schema = dict[str, Any]
 
 _DATES = {"date": date, "date-time": datetime}
+_NULL = {"type": "null"}
+_BOUNDS: dict[str, tuple[str, Callable[[Decimal, Decimal], bool]]] = {
+    "minimum": ("at least", operator.ge),
+    "exclusiveMinimum": ("over", operator.gt),
+    "maximum": ("at most", operator.le),
+    "exclusiveMaximum": ("under", operator.lt),
+    "multipleOf": ("in steps of", lambda number, step: not number % step),
+}
+_SET_SYNTAX = re.compile(r"\[\^?\[|\[:|&&|--|~~")  # which `re` reads otherwise than pydantic
 
 
 def fields(schema: Schema) -> dict[str, Schema]:
@@ -23,21 +36,33 @@ def fields(schema: Schema) -> dict[str, Schema]:
 
 def _plain(field: Schema, root: Schema) -> Schema:
     rest = {k: v for k, v in field.items() if k not in ("$ref", "anyOf")}
-    options = [each for each in field.get("anyOf", ()) if each != {"type": "null"}]
+    options = [each for each in field.get("anyOf", ()) if each != _NULL]
     if len(options) == 1:
         return _plain(options[0], root) | rest | {"nullable": True}
+    if _NULL in field.get("anyOf", ()):
+        return rest | {"anyOf": options, "nullable": True}
     if "$ref" in field:
         named = root.get("$defs", {}).get(field["$ref"].rpartition("/")[2], {})
         return {k: v for k, v in named.items() if k not in ("title", "description")} | rest
     return field | {"items": _plain(field["items"], root)} if field.get("items") else field
 
 
+def decimal(field: Schema) -> Schema | None:
+    """A Decimal's bounds, if it is one. Its schema is a number or a text, like `float | str`."""
+    match [each for each in field.get("anyOf", ()) if each != _NULL]:
+        case [{"type": "number"} as number, {"type": "string"} as text]:
+            if text.keys() <= {"type", "pattern"}:
+                return {key: number[key] for key in _BOUNDS if key in number}
+    return None
+
+
 def from_text(schema: Schema, texts: Mapping[str, str]) -> dict[str, Any]:
     """What was typed, as data: text stays text where the field is text, and is JSON elsewhere."""
     known, data = fields(schema), dict[str, Any](texts)
     for name, text in texts.items():
-        kind = known.get(name, {}).get("type")
-        if kind != "string":
+        field = known.get(name, {})
+        kind = field.get("type")
+        if kind != "string" and decimal(field) is None:  # a float would round it
             with suppress(ValueError, RecursionError):
                 data[name] = json.loads(text.lower() if kind == "boolean" else text)
     return data
@@ -62,6 +87,47 @@ def checked(schema: Schema, payload: Mapping[str, Any]) -> dict[str, Any]:
     return data
 
 
+def _within(bounds: Schema, text: str) -> bool:
+    try:
+        return all(_BOUNDS[key][1](Decimal(text), Decimal(str(at))) for key, at in bounds.items())
+    except ArithmeticError:
+        return False
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        return not _SET_SYNTAX.search(pattern) and bool(re.compile(pattern))
+    except re.error:
+        return False
+
+
+def _checkable(schema: Any, formats: dict[str, Any]) -> Any:
+    """In the checker's older dialect, without what only the model can check. Fills `formats`."""
+    if isinstance(schema, list):
+        return [_checkable(each, formats) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if bounds := decimal(schema):  # they are stated for its number only, not for its text
+        words = (f"{_BOUNDS[key][0]} {float(at):.15g}" for key, at in bounds.items())
+        name = ", ".join(["a number", *words])  # which the checker puts after "must be"
+        formats[name] = partial(_within, bounds)
+        kinds = [each["type"] for each in schema["anyOf"]]
+        return bounds | {"type": kinds, "format": name}
+    plain = {key: value for key, value in schema.items() if key != "format"}
+    if not _compiles(plain.get("pattern", "")):
+        del plain["pattern"]
+    if not all(map(_compiles, plain.get("patternProperties", ()))):
+        plain |= {"patternProperties": {}, "additionalProperties": True}
+    if "prefixItems" in plain:
+        plain |= {"additionalItems": plain.get("items", True), "items": plain["prefixItems"]}
+    for key in plain.keys() & {"properties", "patternProperties", "$defs"}:
+        plain[key] = {name: _checkable(each, formats) for name, each in plain[key].items()}
+    inner = {"items", "additionalItems", "additionalProperties", "propertyNames"}
+    for key in plain.keys() & {*inner, "anyOf", "oneOf", "allOf"}:
+        plain[key] = _checkable(plain[key], formats)
+    return plain
+
+
 def problem_with(schema: Schema, value: Any) -> str | None:
     import fastjsonschema
 
@@ -69,7 +135,11 @@ def problem_with(schema: Schema, value: Any) -> str | None:
         if len(json.dumps(value, allow_nan=False)) > MAX_FORM:
             return "is over 1 MiB"
         # Formats other than dates are left to the type's own validation.
-        fastjsonschema.validate(schema, value, use_formats=False, use_default=False)
+        formats: dict[str, Any] = {}
+        plain = _checkable(schema, formats)
+        fastjsonschema.validate(plain, value, formats=formats, use_default=False)
+    except (fastjsonschema.JsonSchemaDefinitionException, re.error):
+        return None  # left to the model
     except fastjsonschema.JsonSchemaValueException as error:
         return str(error.message)
     except (TypeError, ValueError, RecursionError):

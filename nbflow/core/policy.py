@@ -10,6 +10,15 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+# Commands that are not actions. A rule about one would look like a guard and be none.
+_MEANT = {
+    "approve": "answer",
+    "reject": "answer",
+    "run": "start",
+    "redo": "repair",
+    "keep": "repair",
+}
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -30,6 +39,11 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     tenants: list[str] = []
     allow: list[str] | None = None
     deny: list[str] = []
+
+    def __post_init__(self) -> None:
+        for action in self.actions:
+            if meant := _MEANT.get(action.casefold()):
+                raise ValueError(f'there is no action "{action}"; write "{meant}"')
 
     def is_about(self, action: str, resource: str, tenant: str | None) -> bool:
         return (
@@ -54,7 +68,20 @@ class Policy(Struct, frozen=True):
                 return Ruling(False, f"rule {number} of the project's policy allows only {others}")
         return Ruling(True)
 
+    def members(self, name: str) -> list[str]:
+        """A group's people. Any other name stands for itself."""
+        found = [each for group, each in self.groups.items() if group.casefold() == name.casefold()]
+        return [person for people in found for person in people] if found else [name]
+
     def _names(self, entries: list[str], person: str) -> bool:
-        return _matches(
-            person, (name for each in entries for name in self.groups.get(each, [each]))
-        )
+        return _matches(person, (name for each in entries for name in self.members(each)))
+
+
+def combined(nearest_first: Iterable[Policy]) -> Policy:
+    """The nearest rules, and the groups of all. No other table redefines the rules' own groups."""
+    policies = sorted(nearest_first, key=lambda policy: not policy.rules)
+    groups: dict[str, list[str]] = {}
+    for policy in policies:
+        for name in policy.groups:
+            groups.setdefault(name.casefold(), policy.members(name))
+    return Policy(groups, policies[0].rules if policies else [])

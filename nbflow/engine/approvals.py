@@ -67,11 +67,20 @@ def asker(ledger: Ledger) -> str:
     return "" if ledger.run.opened and ledger.run.opened.headless else ledger.by
 
 
+def resource(run: Run, effect: str) -> str:
+    """What the policy calls an approval or a step."""
+    return f"{run.created.workflow}/{names.name(effect)}"
+
+
+def objection(ledger: Ledger, wait: Wait, person: str) -> str | None:
+    """Why an answer by this person would be denied. Asking journals nothing."""
+    ruling = policy.rule(ledger, person, "answer", resource(ledger.run, wait.name))
+    return answers.objection(ledger.run, wait, person) or ruling.reason or None
+
+
 def require_may_answer(ledger: Ledger, wait: Wait, person: str) -> None:
-    resource = f"{ledger.run.created.workflow}/{names.name(wait.name)}"
-    if why := answers.objection(ledger.run, wait, person):
-        policy.deny(ledger, person, "answer", resource, why)
-    policy.require(ledger, person, "answer", resource)
+    if why := objection(ledger, wait, person):
+        policy.deny(ledger, person, "answer", resource(ledger.run, wait.name), why)
 
 
 def follow_script(ledger: Ledger, wait: Wait, form: Form, script: Script) -> None:

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from nbflow.core import events as ev
 from nbflow.core.errors import PermissionDenied
-from nbflow.core.policy import Policy, Ruling
+from nbflow.core.policy import Policy, Ruling, combined
 from nbflow.engine.ledger import Ledger
-from nbflow.engine.settings import settings
+from nbflow.engine.settings import all_settings
 from nbflow.journal import Journal, team, who
 
 DENIALS = "policy.denials"  # the stream for denials that concern no run yet
@@ -22,15 +22,18 @@ def homes(journal: Journal, home: str | None) -> Iterator[str]:
 
 
 def _find(journal: Journal, home: str | None) -> Policy:
-    found = (settings(start, Policy) for start in homes(journal, home))
-    return next(filter(None, found), Policy())
+    return combined(each for start in homes(journal, home) for each in all_settings(start, Policy))
+
+
+def of(ledger: Ledger) -> Policy:
+    if ledger.policy is None:
+        opened = ledger.run.opened
+        ledger.policy = _find(ledger.journal, opened.home if opened else None)
+    return ledger.policy
 
 
 def rule(ledger: Ledger, person: str, action: str, resource: str) -> Ruling:
-    run = ledger.run
-    if ledger.policy is None:
-        ledger.policy = _find(ledger.journal, run.opened.home if run.opened else None)
-    return ledger.policy.rule(person, run.created.tenant, action, resource)
+    return of(ledger).rule(person, ledger.run.created.tenant, action, resource)
 
 
 def require(ledger: Ledger, person: str, action: str, resource: str) -> None:

@@ -1,6 +1,7 @@
-"""`[tool.nbflow]` in the nearest `pyproject.toml` that has it."""
+"""`[tool.nbflow]` in `pyproject.toml`. Each of its keys is looked up separately."""
 
 import os
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -9,23 +10,29 @@ import msgspec
 from nbflow.core.errors import UsageError
 from nbflow.core.words import quoted
 
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
 _KNOWN = ("groups", "rules", "notify", "web", "ai")
 
 
 def settings(start: str, kind: type[T]) -> T | None:
-    """The part of the table that `kind` has fields for. An edit takes effect at once."""
+    """The nearest table that sets a field of `kind`. An edit takes effect at once."""
+    return next(all_settings(start, kind), None)
+
+
+def all_settings(start: str, kind: type[T]) -> Iterator[T]:
+    """Every such table, nearest first."""
     folder = os.path.abspath(start)
     while True:
         file = os.path.join(folder, "pyproject.toml")
-        if os.access(file, os.F_OK) and (table := _table(file, os.stat(file).st_mtime_ns)):
+        table = _table(file, os.stat(file).st_mtime_ns) if os.access(file, os.F_OK) else {}
+        if any(key in table for key in kind.__struct_fields__):
             try:
-                return msgspec.convert(table, kind)
+                yield msgspec.convert(table, kind)
             except msgspec.ValidationError as error:
                 raise UsageError(f"[tool.nbflow] in {file} is not valid: {error}.") from None
         if folder == (folder := os.path.dirname(folder)):
-            return None
+            return
 
 
 @lru_cache(maxsize=64)

@@ -46,6 +46,14 @@ def outputs_of(record: msgspec.Raw, blobs: Blobs) -> list[Output]:
     return unpack(shown.outputs, blobs) if shown else []
 
 
+def latest(outputs: list[Output]) -> list[Output]:
+    """An update takes the place of the displays that it names, or its own if there are none."""
+    last = {output.display_id: output for output in outputs if output.display_id}
+    first = {output.display_id: output for output in reversed(outputs)}
+    kept = (o for o in outputs if o.kind != "update" or first[o.display_id] is o)
+    return [last.get(output.display_id or "", output) for output in kept]
+
+
 def portable(bundle: dict[str, Any]) -> dict[str, Any]:
     def convert(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else repr(value)

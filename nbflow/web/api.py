@@ -1,22 +1,34 @@
 """The HTTP API."""
 
+import re
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query, Response
+from fastapi import APIRouter, Body, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBearer
 
 from nbflow.control import commands, inbox, reports
 from nbflow.control.models import Delivery, RunInfo
-from nbflow.web import schemas, trail
+from nbflow.engine.ledger import Ledger
+from nbflow.web import evidence, schemas, trail
 from nbflow.web.site import TheJournal, TheRun, TheWait
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0)]
 
+
+async def _is_json(request: Request) -> None:
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not re.fullmatch(r"application/(.+\+)?json", kind) and await request.body():
+        raise HTTPException(415, 'Send the body with the header "Content-Type: application/json".')
+
+
 router = APIRouter(
     prefix="/api",
-    # Only for the schema: the gate has checked the token by now.
-    dependencies=[Depends(HTTPBearer(auto_error=False, description="A personal token."))],
+    dependencies=[
+        # Only for the schema: the gate has checked the token by now.
+        Depends(HTTPBearer(auto_error=False, description="A personal token.")),
+        Depends(_is_json),
+    ],
     responses={"4XX": {"model": schemas.Problem, "description": "Refused. Nothing was changed."}},
     generate_unique_id_function=lambda route: route.name,
 )
@@ -52,8 +64,8 @@ def get_trail(
 
 
 @router.post("/runs/{run_id}/cancel", response_model=schemas.Run)
-def cancel(journal: TheJournal, ledger: TheRun, what: schemas.Cancellation | None = None) -> object:
-    return commands.cancel(journal, ledger.run.id, what.name if what else None)
+def cancel(ledger: TheRun, what: schemas.Cancellation | None = None) -> object:
+    return commands.cancel_as_visitor(ledger, what.name if what else None)
 
 
 @router.get("/waits", response_model=list[schemas.WaitSummary])
@@ -75,9 +87,10 @@ def list_waits(
     return page.items
 
 
-@router.get("/waits/{wait_id}", response_model=schemas.Wait)
-def get_wait(wait: TheWait) -> object:
-    return wait
+@router.get("/waits/{wait_id}")
+def get_wait(journal: TheJournal, wait: TheWait) -> schemas.WaitInFull:
+    shown = evidence.as_text(evidence.of(Ledger.open(journal, wait.run), wait.id))
+    return schemas.WaitInFull(**dict(schemas.Wait.model_validate(wait)), evidence=shown)
 
 
 @router.post("/waits/{wait_id}/answer", response_model=schemas.Wait)

@@ -9,8 +9,11 @@ import nh3
 from markdown import markdown  # type: ignore[import-untyped, unused-ignore]
 from markupsafe import Markup
 
+from nbflow.control import reports
 from nbflow.core.words import printable, uncoloured
-from nbflow.values.shown import Output
+from nbflow.engine.ledger import Ledger
+from nbflow.values.shown import Output, latest
+from nbflow.web.paths import pathless
 
 # For the page that keeps the evidence's own styles. It has no origin, and nothing else is on it.
 SANDBOX = (
@@ -25,15 +28,21 @@ _PARTLY = Markup(
 )
 
 
+def of(ledger: Ledger, request: str) -> list[Output]:
+    outputs = reports.outputs(ledger, ledger.run.requests[request])
+    return [Output(o.kind, pathless(o.text)) if o.kind == "stderr" else o for o in outputs]
+
+
+def as_text(outputs: list[Output]) -> str:
+    def one(output: Output) -> str:
+        return _source(output.data.get("text/markdown") or output.data.get("text/plain")) + "\n"
+
+    return uncoloured("".join(output.text or one(output) for output in latest(outputs)))
+
+
 def blocks(outputs: list[Output], *, styled: bool = False) -> list[Markup]:
     """`styled` keeps CSS, which could cover the form, so it is only for the sandboxed page."""
-    return [block for output in _latest(outputs) if (block := _block(output, styled))]
-
-
-def _latest(outputs: list[Output]) -> list[Output]:
-    """An update takes the place of the display that it names."""
-    shown = {output.display_id or index: output for index, output in enumerate(outputs)}
-    return list(shown.values())
+    return [block for output in latest(outputs) if (block := _block(output, styled))]
 
 
 def _block(output: Output, styled: bool) -> Markup:

@@ -12,9 +12,7 @@ from nbflow.control import commands, inbox, models, reports
 from nbflow.core.errors import NbflowError
 from nbflow.engine.ledger import Ledger
 from nbflow.journal import Journal
-from nbflow.values.shown import Output
 from nbflow.web import errors, evidence, fields, trail
-from nbflow.web.paths import pathless
 from nbflow.web.rendering import page
 from nbflow.web.signin import Posted, redirect
 from nbflow.web.site import TheJournal, TheRun, TheWait
@@ -98,7 +96,7 @@ def _request_page(
         asked_by=state.requested.by or ledger.run.created.by,
         answers=state.answers,
         newer=newer.id if newer and newer is not state and newer.state == "waiting" else None,
-        evidence=evidence.blocks(_outputs(ledger, wait)),
+        evidence=evidence.blocks(evidence.of(ledger, wait.id)),
         objection=commands.objection(ledger, wait.id),
         fields=fields.of(wait.form) if wait.kind == "approval" else [],
         posted=posted,
@@ -106,14 +104,9 @@ def _request_page(
     )
 
 
-def _outputs(ledger: Ledger, wait: models.Request) -> list[Output]:
-    outputs = reports.outputs(ledger, ledger.run.requests[wait.id])
-    return [Output(o.kind, pathless(o.text)) if o.kind == "stderr" else o for o in outputs]
-
-
 @router.get("/requests/{wait_id}/evidence")
 def show_evidence(request: Request, journal: TheJournal, wait: TheWait) -> Response:
-    blocks = evidence.blocks(_outputs(Ledger.open(journal, wait.run), wait), styled=True)
+    blocks = evidence.blocks(evidence.of(Ledger.open(journal, wait.run), wait.id), styled=True)
     response = page(request, "evidence", wait=wait, evidence=blocks)
     response.headers["Content-Security-Policy"] = evidence.SANDBOX
     return response
@@ -141,11 +134,12 @@ def show_run(request: Request, journal: TheJournal, ledger: TheRun, offset: Offs
         inputs=run.opened.inputs if run.opened else run.created.key_inputs,
         result=json.dumps(report.result, indent=2, ensure_ascii=False),
         entries=entries,
+        may_cancel=not commands.objection_to_cancel(ledger),
         pager=_pager(request, offset, _ENTRIES, offset + _ENTRIES < total),
     )
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel(request: Request, journal: TheJournal, ledger: TheRun, posted: Posted) -> Response:
-    commands.cancel(journal, ledger.run.id)
+def cancel(request: Request, ledger: TheRun, posted: Posted) -> Response:
+    commands.cancel_as_visitor(ledger)
     return redirect(request, f"/runs/{ledger.run.id}")

@@ -78,6 +78,10 @@ class Wait(WaitSummary):
     payload: dict[str, Any] = Field(description="The form as it was first approved.")
 
 
+class WaitInFull(Wait):
+    evidence: str = Field(description="What the request shows, as far as it is text.")
+
+
 class Run(_Shown):
     run: str
     workflow: str

@@ -4,7 +4,7 @@ from base64 import b64encode
 from html import escape
 
 from nbflow.core.words import uncoloured
-from nbflow.values.shown import Output
+from nbflow.values.shown import Output, latest
 from nbflow.widgets.static import safe
 
 _FRAME = """<!doctype html><meta name="color-scheme" content="light dark">
@@ -17,9 +17,7 @@ tr { border-bottom: 1px solid #8884 }</style>"""
 
 
 def markup(outputs: list[Output]) -> str:
-    latest = {output.display_id: output for output in outputs if output.display_id}
-    shown = (latest.get(o.display_id or "", o) for o in outputs if o.kind != "update")
-    return "".join(map(_one, shown))
+    return "".join(map(_one, latest(outputs)))
 
 
 def _one(output: Output) -> str:

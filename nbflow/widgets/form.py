@@ -119,9 +119,7 @@ def _input(field: FormField) -> _Input:
 
 
 def _hint(field: FormField) -> str:
-    plain = field.kind not in ("text", "number", "json") or field.takes == "text"
-    takes = "" if plain else field.takes[0].upper() + field.takes[1:]
-    return "<br>".join(map(safe, filter(None, [field.description, takes])))
+    return "<br>".join(map(safe, filter(None, [field.description, field.rule])))
 
 
 class FormView:

@@ -1,11 +1,15 @@
 from datetime import date
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr, model_validator
 
 import nbflow
+from nbflow.control import commands
 from nbflow.core.errors import InvalidAnswer, Refused
+from nbflow.engine.policy import require_outside
+from nbflow.journal import open_journal
 from nbflow.journal.who import acting_as
 
 
@@ -194,3 +198,51 @@ def test_a_tenant_sees_only_its_own_runs(project, journal, monkeypatch):
         ["sql", "from runs"],
     ):
         assert project.cli(*words).code == 2
+
+
+def test_a_group_is_found_in_any_letter_case(project):
+    policy(project, 'actions = ["start"]\ndeny = ["Finance"]')
+    with acting_as("controller"), pytest.raises(nbflow.PermissionDenied):
+        asking().start()
+
+
+@pytest.mark.parametrize("action", ["Approve", "reject", "run", "redo", "keep"])
+def test_a_command_is_not_taken_for_an_action(project, action):
+    policy(project, f'actions = ["pay", "{action}"]\nallow = []')
+    with pytest.raises(nbflow.NbflowError, match=f'no action "{action}"; write'):
+        asking().start()
+
+
+@pytest.mark.parametrize("nested", [True, False])
+@pytest.mark.parametrize("table", ["ai = {}", "rules = []", "groups = {Finance = []}"])
+def test_a_nearer_table_without_rules_hides_none(project, tmp_path_factory, table, nested):
+    policy(project, 'actions = ["start"]\ndeny = ["finance"]')
+    home = project.folder / "sub" if nested else tmp_path_factory.mktemp("elsewhere")
+    home.mkdir(exist_ok=True)
+    (home / "pyproject.toml").write_text(f"[tool.nbflow]\n{table}")
+    journal = open_journal(str(project.journal))
+    with acting_as("controller"), pytest.raises(nbflow.PermissionDenied):
+        require_outside(journal, str(home), None, "start", "grant")
+
+
+class Exact(BaseModel):
+    name: str = Field("a", pattern=r"^\p{L}+$", max_length=5)
+    code: str = Field("a", pattern="^[[:alpha:]]+$")
+    amount: Decimal | None = Field(None, gt=0, le=100)
+    parts: list[Annotated[Decimal, Field(le=1)]] = []
+    pair: tuple[int, int] = (0, 0)
+
+
+def test_decimals_and_tuples_are_checked_at_once_and_foreign_patterns_by_the_model(project):
+    run = asking(form=Exact).start()
+    for amount in ("5000", 5000, "many", "NaN", "100.00000000000000000001"):
+        form = {"name": "too long", "amount": amount, "parts": ["2"], "pair": ["a", "b"]}
+        with pytest.raises(InvalidAnswer) as refusal:
+            commands.answer(
+                open_journal(str(project.journal)), project.request, "approve", "", form
+            )
+        assert refusal.value.fields.keys() == form.keys()
+    project.approve("--set=name=1")
+    assert run.resume().status == "waiting"
+    project.approve("--set=name=Zoë", "--set=code=abc", "--set=amount=0.10", "--set=pair=[1,2]")
+    assert run.resume().result["payload"]["amount"] == "0.10"

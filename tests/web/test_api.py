@@ -1,7 +1,9 @@
 import hashlib
 
 from harness import until
-from web.kit import ask, order, serving_apart
+from web.kit import ask, order, serving_apart, submit
+
+from nbflow.journal.who import acting_as
 
 APPROVE = {"action": "approve"}
 
@@ -117,3 +119,38 @@ def test_with_a_worker_the_run_goes_on_in_another_process(project):
     # The server has the script's parent, so an import by it would repeat the first line.
     first, *later = (project.folder / "imports.txt").read_text().split()
     assert later and first not in later
+
+
+def test_a_wait_comes_with_its_evidence(site):
+    wait = site.api().get(f"/api/waits/{ask().waits[0].id}").json()
+    assert wait["evidence"] == "the secret total is 4711\n"
+
+
+def test_a_body_that_is_not_sent_as_json_names_the_header(site):
+    curl = {"content-type": "application/x-www-form-urlencoded"}
+    refused = site.api().post("/api/events/paid", content=b"1", headers=curl)
+    assert refused.status_code == 415
+    assert "Content-Type: application/json" in refused.json()["error"]
+
+
+def test_only_the_principal_and_approvers_cancel_unless_a_rule_allows_others(site, project):
+    def cancel(person, run, **what):
+        return site.api(person).post(f"/api/runs/{run.id}/cancel", json=what).status_code
+
+    with acting_as("clerk"):
+        first, second, third = (ask(str(n), approvers=["legal"]) for n in range(3))
+        unasked = order.start(1)
+    assert cancel("sales", first) == cancel("sales", first, name="review") == 403
+    browser = site.signed_in("sales")
+    assert "Cancel this run" not in browser.get(f"/runs/{first.id}").text
+    assert submit(browser, f"/runs/{first.id}/cancel").status_code == 403
+    assert [cancel("legal", unasked), cancel("legal", first), cancel("clerk", second)] == [
+        403,
+        200,
+        200,
+    ]
+    rule, file = '[[tool.nbflow.rules]]\nactions = ["cancel"]\n', project.folder / "pyproject.toml"
+    file.write_text(rule + 'deny = ["legal"]')
+    assert cancel("legal", third) == cancel("sales", third) == 403
+    file.write_text(rule + 'allow = ["sales"]')
+    assert [cancel("clerk", third), cancel("sales", third)] == [403, 200]
