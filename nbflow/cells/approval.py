@@ -97,6 +97,7 @@ class Approval:
 
     async def _ask(self, after: dict[str, str], why: str) -> None:
         policy.require_effect(self._ledger, "approval", self._name)
+        terms = answers.with_people(self._options.terms, policy.of(self._ledger))
         self._view.rewind()
         fingerprint = self._fingerprint()
         namespace, used = (
@@ -124,7 +125,7 @@ class Approval:
                 title=title,
                 deadline=now + timeout if timeout else None,
                 code=self._source.text,
-                terms=self._options.terms,
+                terms=terms,
                 schema=self.form.schema,
                 by=asker(self._ledger),
                 gate=True,

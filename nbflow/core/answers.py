@@ -8,6 +8,7 @@ from nbflow.core import events as ev
 from nbflow.core import forms
 from nbflow.core.actions import outcome, require_live
 from nbflow.core.errors import Refused, UsageError
+from nbflow.core.policy import Policy
 from nbflow.core.script import Answer
 from nbflow.core.state import Run, Wait
 from nbflow.core.words import listed
@@ -28,14 +29,11 @@ def terms(
     not_requester: bool = False,
 ) -> ev.Terms:
     names = approvers.split(",") if isinstance(approvers, str) else approvers
-    people = list(
-        {name.strip().casefold(): name.strip() for name in names if name.strip()}.values()
-    )
+    people = _distinct(names)
     if approvers and not people:
         raise UsageError("The list of approvers names nobody. Name them, or leave the option out.")
-    if type(quorum) is not int or quorum < 1 or (people and quorum > len(people)):
-        most = f" to {len(people)}, the number of approvers" if people else ""
-        raise UsageError(f"A quorum of {quorum!r} cannot be met. Use a whole number from 1{most}.")
+    if type(quorum) is not int or quorum < 1:
+        raise UsageError(f"A quorum of {quorum!r} cannot be met. Use a whole number from 1.")
     return ev.Terms(
         description=str(description or "")[:MAX_TEXT],
         priority=str(priority or "")[:MAX_TEXT],
@@ -45,6 +43,28 @@ def terms(
         quorum=quorum,
         not_requester=bool(not_requester),
     )
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list({name.strip().casefold(): name.strip() for name in names if name.strip()}.values())
+
+
+def with_people(asked: ev.Terms, policy: Policy) -> ev.Terms:
+    """Groups become their members. Not for a fingerprint, or a new member would void decisions."""
+    for name in asked.approvers:
+        members = _distinct(policy.members(name))
+        if not members or (members != [name] and set("*?[") & set("".join(members))):
+            raise UsageError(
+                f'The group "{name}" is empty or has a pattern, but approvers are named people. '
+                'List its members, or use a policy rule about "answer".'
+            )
+    people = _distinct(person for name in asked.approvers for person in policy.members(name))
+    if people and asked.quorum > len(people):
+        raise UsageError(
+            f"A quorum of {asked.quorum} cannot be met. Use a whole number from 1 to "
+            f"{len(people)}, the number of approvers."
+        )
+    return replace(asked, approvers=people)
 
 
 def _among(person: str, people: Iterable[str]) -> bool:

@@ -13,6 +13,7 @@ from nbflow.core.identity import check_name
 from nbflow.core.state import Run
 from nbflow.core.words import Duration, redacted, seconds
 from nbflow.effects.effect import Effect, by_position, identify
+from nbflow.engine import policy
 from nbflow.engine.approvals import Form, asker, follow_script
 from nbflow.engine.context import flow_frame
 from nbflow.engine.files.evidence import Evidence, changed
@@ -97,7 +98,7 @@ def approval(
         earlier = run.waits.get(handle.effect)
         return {
             "title": title,
-            "terms": terms,
+            "terms": answers.with_people(terms, policy.of(frame.ledger)),
             "schema": handle.form.schema,
             "by": asker(frame.ledger),
             "deadline": None if length is None else now + length,

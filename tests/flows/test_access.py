@@ -246,3 +246,19 @@ def test_decimals_and_tuples_are_checked_at_once_and_foreign_patterns_by_the_mod
     assert run.resume().status == "waiting"
     project.approve("--set=name=Zoë", "--set=code=abc", "--set=amount=0.10", "--set=pair=[1,2]")
     assert run.resume().result["payload"]["amount"] == "0.10"
+
+
+def test_a_group_of_approvers_is_its_members_when_the_request_is_made(project):
+    file = project.folder / "pyproject.toml"
+    file.write_text('[tool.nbflow.groups]\nfinance = ["controller", "treasurer"]')
+    run = asking(approvers="Finance", quorum=2).start()
+    with pytest.raises(nbflow.PermissionDenied, match="only controller and treasurer"):
+        approve_as("finance", run)
+    approve_as("controller", run)
+    approve_as("treasurer", run)
+    file.write_text('[tool.nbflow.groups]\nfinance = []\nstaff = ["*@example.org"]')
+    assert run.resume().status == "completed"
+    for group in ("finance", "staff"):
+        assert (
+            "is empty or has a pattern" in asking(approvers=group).options(new=True).start().error
+        )
