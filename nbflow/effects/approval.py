@@ -55,6 +55,7 @@ def approval(
     priority: str | None = None,
     tags: Iterable[str] = (),
     classification: str | None = None,
+    _bound: dict[str, str] | None = None,  # the fingerprint of a call that it stands before
 ) -> Handle[Decision]:
     """Returns the decision if it approves. Raises `Rejected`, or `WaitCancelled` on expiry.
 
@@ -80,6 +81,7 @@ def approval(
     options = [length, handle.form.schema, msgspec.to_builtins(terms)]
     parts = {"its title": title, "its evidence": evidence, "its options": options}
     fingerprint = {k: digest(v) for k, v in parts.items()} | {_RESULTS: f"{frame.branch.results:x}"}
+    fingerprint |= _bound or {}
     stack, asked = flow.known.stack, frame.ledger.run.waits.get(handle.effect)
     same = asked is not None and asked.requested.fingerprint == fingerprint
     # If its cell is executed again, the steps behind it have been met and must stay unseen.
