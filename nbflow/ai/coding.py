@@ -98,9 +98,10 @@ def _work_here(job: _Job, frame: Frame, task: str, limit: float | None) -> CodeR
     output = job.run(job.coder.command, task, root, limit, context.idempotency_key)
     after = diffs.snapshot(root)
     files = diffs.changed(before, after)
-    for name in files:
-        old, new = str(before.get(name)), str(after.get(name))
-        if any(secret in new and secret not in old for secret in job.secrets):
+    for name in filter(after.__contains__, files):
+        old = before.get(name)
+        new = [secret for secret in job.secrets if not (isinstance(old, str) and secret in old)]
+        if diffs.holds(root / name, new):
             raise CodeFailed(f'The coding agent wrote a key into "{name}". Its work was dropped.')
     result = CodeResult(output, redacted(diffs.diff(before, after), job.secrets), files)
     exchanges.note(frame, [("reply", output), ("diff", result.diff)], job.secrets)

@@ -4,10 +4,11 @@ import difflib
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 _LARGEST_TEXT = 1 << 20
+_CHUNK = 1 << 20
 
 # By name: a text file's text, or any other file's hash.
 Snapshot = dict[str, str | bytes]
@@ -27,6 +28,19 @@ def _content(file: Path) -> str | bytes:
             pass
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
+
+
+def holds(file: Path, texts: Collection[str]) -> bool:
+    """Whether the file's bytes contain one of the texts."""
+    if not (wanted := [os.fsencode(text) for text in texts if text]):
+        return False
+    overlap, window = max(map(len, wanted)), b""
+    with file.open("rb") as stream:
+        while chunk := stream.read(_CHUNK):
+            window = window[-overlap:] + chunk
+            if any(each in window for each in wanted):
+                return True
+    return False
 
 
 def changed(before: Snapshot, after: Snapshot) -> list[str]:

@@ -7,21 +7,24 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, overload
 
-from nbflow.ai import config, exchanges
+from nbflow.ai import cards, config, exchanges
 from nbflow.ai.errors import ToolError
 from nbflow.ai.messages import ToolSpec
 from nbflow.ai.turns import checked_retries
 from nbflow.core import names
-from nbflow.core.decide import Call
-from nbflow.core.errors import Rejected, UsageError, WaitCancelled
+from nbflow.core.calls import decide_call
+from nbflow.core.decide import Call, Execute
+from nbflow.core.decision import require_passed
+from nbflow.core.errors import PermissionDenied, Rejected, UsageError, WaitCancelled
+from nbflow.core.events import CODE
 from nbflow.core.identity import check_name
 from nbflow.core.result import problems, to_json
-from nbflow.core.words import Duration, printable, redacted, seconds
+from nbflow.core.words import Duration, redacted, seconds
 from nbflow.effects.approval import approval
 from nbflow.effects.contracts import Contract
-from nbflow.effects.effect import identify
+from nbflow.effects.effect import by_position, identify
 from nbflow.effects.outcomes import CallBody
-from nbflow.engine import tasks
+from nbflow.engine import policy, tasks
 from nbflow.engine.context import FlowFrame, active, flow_frame
 from nbflow.values.analysis.function import FunctionReads
 from nbflow.values.digest import digest
@@ -50,6 +53,7 @@ class Tool:
         for each in self._contract.signature.parameters.values():
             if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
                 raise UsageError(f'A model cannot pass {each} to tool "{self.name}". Name it.')
+        self._approval = cards.checked_options(self.name, options.approval)
         self._retries = checked_retries(options.retries)
         self._timeout = None if options.timeout is None else seconds(options.timeout)
         self._ignore = [options.ignore] if isinstance(options.ignore, str) else list(options.ignore)
@@ -73,17 +77,24 @@ class Tool:
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **form)
 
     @functools.cached_property
-    def spec(self) -> ToolSpec:
+    def _schema(self) -> Any:
         from pydantic import PydanticUserError
 
         try:
-            schema = self._form.model_json_schema()
+            return self._form.model_json_schema()
         except PydanticUserError:
             raise UsageError(
                 f'The arguments of tool "{self.name}" have no JSON schema. Annotate them with '
                 "types that pydantic can read."
             ) from None
-        return ToolSpec(self.name, inspect.getdoc(self.__wrapped__) or "", schema)
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, inspect.getdoc(self.__wrapped__) or "", self._schema)
+
+    @property
+    def takes_secrets(self) -> bool:
+        return '"writeOnly": true' in json.dumps(self._schema)
 
     def answer(self, arguments: str) -> str:
         """Carries out a model's call, and returns what the model is to be told."""
@@ -93,30 +104,48 @@ class Tool:
             valid = self._form.model_validate_json(arguments)
         except ValidationError as error:
             return f"Not run, because the arguments are not valid:\n{problems(error)}"
-        # What the function will get, with defaults and conversions, not what the model wrote.
-        dumped = to_json(TypeAdapter(self._form), valid)
-        data = {name.removeprefix(_FIELD): value for name, value in dumped.items()}
-        if self._options.approval is not False and (refusal := self._refusal(data)):
-            return refusal
+        frame = flow_frame(f'Calling tool "{self.name}"')
         values = {name.removeprefix(_FIELD): value for name, value in valid}
-        return self._perform(flow_frame(f'Calling tool "{self.name}"'), values, data)
+        if self._makes_defaults:
+            values = self._recorded(frame, arguments, values)
+        # What the function will get, with defaults and conversions, not what the model wrote.
+        if self._approval is None:
+            valid = valid.model_copy(update={_FIELD + name: v for name, v in values.items()})
+            dumped = to_json(TypeAdapter(self._form), valid)
+            data = {name.removeprefix(_FIELD): value for name, value in dumped.items()}
+        else:
+            data = cards.plain(self.name, values)
+        call = self._call(frame, data)
+        frame.flow.known.secrets.update(self._reads.secrets)
+        secrets = frame.flow.known.secrets | config.keys(config.find(frame.ledger))
+        if refusal := self._refusal(frame, call, data, secrets):
+            return refusal
+        run = functools.partial(self._run, values, data, secrets)
+        scope = Scope(self.__wrapped__.__globals__, secrets=secrets)
+        body = CallBody(call.effect, run, frame.ledger.blobs, scope, values, {})
+        return str(tasks.submit(frame.flow, call, body, None).result())
 
-    def _refusal(self, data: dict[str, Any]) -> str | None:
-        wish = self._options.approval
-        options = {"title": f"Let the model call {self.name}?"}
-        options |= wish if isinstance(wish, Mapping) else {}
-        shown = printable(f"{self.name}({json.dumps(data, indent=2, ensure_ascii=False)})")
-        try:
-            approval(f"approve-{self.name}"[:64], evidence=shown, **options)  # type: ignore[arg-type]
-        except Rejected as rejection:
-            return f"Not run: a person rejected this call. {rejection.decision.comment}".strip()
-        except WaitCancelled:
-            return "Not run: nobody approved this call."
-        return None
+    @functools.cached_property
+    def _makes_defaults(self) -> bool:
+        return "'default_factory':" in repr(self._form.__pydantic_core_schema__)
 
-    def _perform(self, frame: FlowFrame, values: dict[str, Any], data: dict[str, Any]) -> str:
-        digests = {names.ARGUMENT + name: digest(value) for name, value in data.items()}
+    def _recorded(self, frame: FlowFrame, arguments: str, values: dict[str, Any]) -> dict[str, Any]:
+        """The values of the first pass, since a default factory may give others each time."""
         call = Call(
+            identify(frame, f"arguments-{self.name}"[:64], None, digest(arguments)[:12]),
+            {CODE: digest(json.dumps(self._schema))},
+            kind="tool",
+            resource=self.name,
+            pure=True,
+            loops=frame.branch.loops,
+        )
+        scope = Scope(self.__wrapped__.__globals__, secrets=frame.flow.known.secrets)
+        body = CallBody(call.effect, lambda: values, frame.ledger.blobs, scope, {}, {})
+        return dict(tasks.submit(frame.flow, call, body, None).result())
+
+    def _call(self, frame: FlowFrame, data: dict[str, Any]) -> Call:
+        digests = {names.ARGUMENT + name: digest(value) for name, value in data.items()}
+        return Call(
             identify(frame, self.name, None, digest(digests)[:12]),
             self._reads.fingerprint(frame.flow.calls) | digests,
             kind="tool",
@@ -127,12 +156,39 @@ class Tool:
             loops=frame.branch.loops,
             ignore=self._ignore,
         )
-        frame.flow.known.secrets.update(self._reads.secrets)
-        secrets = frame.flow.known.secrets | config.keys(config.find(frame.ledger))
-        run = functools.partial(self._run, values, data, secrets)
-        scope = Scope(self.__wrapped__.__globals__, secrets=secrets)
-        body = CallBody(call.effect, run, frame.ledger.blobs, scope, values, {})
-        return str(tasks.submit(frame.flow, call, body, None).result())
+
+    def _refusal(
+        self, frame: FlowFrame, call: Call, data: dict[str, Any], secrets: set[str]
+    ) -> str | None:
+        if self._approval is None:
+            return None
+        name, run = f"approve-{self.name}"[:64], frame.ledger.run
+        # Counted even if nobody is asked, so that later calls keep their requests.
+        key = digest(identify(frame, name, None, self.name + by_position(frame)))[:12]
+        if not _may_execute(frame, call):
+            return None
+        shown = cards.evidence(self.name, data, secrets)
+        options: dict[str, Any] = {"title": f"Let the model call {self.name}?"} | self._approval
+        options["description"] = cards.description(options.get("description"), data, secrets)
+        asked = run.waits.get(frame.flow.calls.keyed(name, key))
+        try:
+            # The model has been told, so an edit to the tool does not reopen a refusal.
+            if asked and asked.refused and digest(shown) in asked.requested.fingerprint.values():
+                require_passed(run, asked)
+            self._require_allowed(frame)
+            approval(name, evidence=shown, key=key, _bound=call.fingerprint, **options)
+        except Rejected as rejection:
+            return f"Not run: a person rejected this call. {rejection.decision.comment}".strip()
+        except WaitCancelled:
+            return "Not run: nobody approved this call."
+        return None
+
+    def _require_allowed(self, frame: FlowFrame) -> None:
+        try:
+            policy.require_effect(frame.ledger, "tool", self.name)
+        except PermissionDenied as denial:  # as for any task, flow code cannot catch it
+            frame.flow.fault(denial)
+            raise
 
     def _run(self, values: dict[str, Any], data: dict[str, Any], secrets: set[str]) -> str:
         frame = active()
@@ -146,6 +202,14 @@ class Tool:
             text = f"Failed: {error}"
         exchanges.note(frame, [("tool result", text)], secrets)
         return redacted(text, secrets)
+
+
+def _may_execute(frame: FlowFrame, call: Call) -> bool:
+    """False for a call that will be replayed, or held for a person because it has run."""
+    run = frame.ledger.run
+    if isinstance(decide_call(run, call, frame.ledger.now()), Execute):
+        return True
+    return frame.flow.options.retry and run.tasks[call.effect].state != "completed"
 
 
 def _awaited(coroutine: Any) -> Any:
@@ -188,4 +252,7 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return functools.partial(tool, **options)
     options.setdefault("name", getattr(function, "__name__", ""))
-    return Tool(function, ToolOptions(**options))
+    made = Tool(function, ToolOptions(**options))
+    if options.get("approval", False) is not False and made.takes_secrets:
+        raise cards.unshowable(made.name, "a secret")
+    return made

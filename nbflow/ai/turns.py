@@ -58,7 +58,7 @@ class Brief:
         self.name = check_name(options.get("name", name), "model call")
         self.shape = shape_of(options.get("output", str))
         self.instructions = text_of(options.get("instructions", ""), "instructions")
-        self.settings = dict(sorted(options.get("settings", {}).items()))
+        self.settings = _checked_settings(options.get("settings", {}))
         if "max_retries" in self.settings:
             raise UsageError("Retries of the provider's SDK are not journaled. Use retries=.")
         self.retries = checked_retries(options.get("retries", 2))
@@ -87,7 +87,20 @@ class Brief:
 def text_of(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise UsageError(f"{what} must be text, not {type(value).__name__}. Pass a str.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"{what} is not valid Unicode: it has the lone surrogate {value[error.start]!a} at "
+            f"index {error.start}. Decode its source with the right encoding, or remove it."
+        ) from None
     return str(value)
+
+
+def _checked_settings(settings: object) -> dict[str, Any]:
+    if not (isinstance(settings, Mapping) and all(isinstance(name, str) for name in settings)):
+        raise UsageError('settings must be a dict such as {"temperature": 0}, or be left out.')
+    return dict(sorted(settings.items()))
 
 
 def checked_retries(retries: int) -> int:

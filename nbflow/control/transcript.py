@@ -1,5 +1,6 @@
 """What an effect said to models, tools and coding agents, and what they answered."""
 
+import unicodedata
 from collections.abc import Iterator
 
 from nbflow.core.state import Task
@@ -15,7 +16,14 @@ def lines(journal: Journal, run_id: str, effect: str) -> list[tuple[str, str]]:
 
 
 def of_task(task: Task) -> list[tuple[str, str]]:
-    return [(role, printable(text)) for role, text in _said(task)]
+    return [(role, _spelled_out(printable(text))) for role, text in _said(task)]
+
+
+def _spelled_out(text: str) -> str:
+    """A model reads the format characters that a person cannot see."""
+    if text.isascii():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) == "Cf" else c for c in text)
 
 
 def _said(task: Task) -> Iterator[tuple[str, str]]:

@@ -54,6 +54,8 @@ def test_changes_stay_private_until_they_are_approved(coder, start, project, mon
     [
         "open('a.txt', 'w').write('half'); sys.exit(os.environ['SOME_API_KEY'])",
         "open('a.txt', 'w').write(os.environ['SOME_API_KEY'])",
+        "open('a.txt', 'w').write('\\0' + os.environ['SOME_API_KEY'])",
+        "open('a.txt', 'w').write('x' * (2**20 - 5) + os.environ['SOME_API_KEY'])",
     ],
 )
 def test_failed_work_is_rolled_back_without_its_key(coder, start, monkeypatch, key, stored, script):

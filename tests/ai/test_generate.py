@@ -304,3 +304,15 @@ def test_a_missing_key_is_named_and_costs_no_attempt(server, start, monkeypatch)
 def test_mistakes_are_refused_before_anything_is_sent(server, start, call, words):
     assert words in start(call).error
     assert server.requests == []
+
+
+def test_bad_settings_and_broken_text_are_named(server, start):
+    assert "settings must be a dict" in start(lambda: ai.generate("m", "a", settings=None)).error
+    assert "lone surrogate" in start(lambda: ai.generate("m", "a" + chr(0xD800)), new=True).error
+    assert not server.requests
+
+
+def test_a_transcript_spells_out_invisible_characters(server, start, project):
+    run = start(lambda: ai.generate("m", "a\u200b"))
+    said = transcript.lines(open_journal(str(project.journal)), run.id, run.effects[0].name)
+    assert ("prompt", "a\\u200b") in said
