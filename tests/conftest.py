@@ -3,6 +3,8 @@ import os
 import pytest
 from harness import Project
 
+from nbflow.engine.context import enter_cell
+
 # The machine's own journal, history and start-up files must play no part.
 for name in (
     "NBFLOW_JOURNAL",
@@ -23,3 +25,10 @@ def project(tmp_path, monkeypatch):
     project = Project(folder)
     yield project
     project.close()
+
+
+@pytest.fixture(autouse=True)
+def no_open_workflow():
+    """A shell in this process would leave its workflow open for the next test."""
+    yield
+    enter_cell(None)

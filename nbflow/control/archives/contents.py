@@ -34,4 +34,4 @@ def relatives(run: Run) -> set[str]:
 
 def needed(run: Run) -> set[str]:
     """The keys of its value files and of its stored notebook."""
-    return set(filter(None, [*run.blobs(), run.opened and run.opened.source]))
+    return set(filter(None, [*run.blobs(), run.opened.source if run.opened else None]))
