@@ -143,7 +143,6 @@ def test_an_unreadable_file_does_not_hide_the_others(project):
 
 @pytest.mark.parametrize("way", ["none", "pyproject", "comment"])
 def test_the_documented_set_up_stops_ruff_breaking_a_notebook(project, way):
-    pytest.importorskip("ruff")
     page = (ROOT / "docs/checking.md").read_text()
     settings = re.search("```toml\n(.*?)```", page, re.S)[1]
     comment = re.search("`(# ruff: noqa.*?)`", page)[1] if way == "comment" else ""
