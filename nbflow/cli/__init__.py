@@ -15,8 +15,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         if garbled := [word for word in words if word != redacted(word, ())]:
-            raise UsageError(f"{garbled[0]!a} is not valid text. Check the terminal's encoding.")
+            from nbflow.journal.urls import masked
+
+            shown = masked(garbled[0])
+            raise UsageError(f"{shown!a} is not valid text. Check the terminal's encoding.")
         arguments = parser.build().parse_args(words)
+        parser.refuse_urls(arguments)
         from nbflow.cli import commands
 
         code = commands.execute(arguments)
@@ -47,6 +51,7 @@ def in_notebook(words: list[str], journal: str, run: str | None) -> Namespace | 
         arguments = parser.build(current_run=not named).parse_args(words)
     except SystemExit:  # --help
         return None
+    parser.refuse_urls(arguments)
     arguments.journal = arguments.journal or journal
     if getattr(arguments, "run", "") is None and arguments.command != "run":
         if run is None:

@@ -21,6 +21,19 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{self.prog}: {masked(message)}. See: {self.prog} --help")
 
 
+def refuse_urls(arguments: argparse.Namespace) -> None:
+    """Messages quote these arguments, and a journal's URL may hold a password."""
+    from nbflow.journal.urls import is_connection
+
+    for name in ("run", "runs", "request", "archive", "out", "notebook", "notebooks"):
+        given = getattr(arguments, name, None) or []
+        if any(is_connection(str(each)) for each in (given if type(given) is list else [given])):
+            raise UsageError(
+                f"nbflow {arguments.command} was given a database's address in place of a run, "
+                "request or file. Put a journal's URL after --journal."
+            )
+
+
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
@@ -49,7 +62,7 @@ def _count(text: str) -> int:
 
 
 def _everywhere(parser: argparse.ArgumentParser, **default: Any) -> None:
-    parser.add_argument("--journal", help="the journal's folder", **default)
+    parser.add_argument("--journal", help="the journal's folder or postgresql:// URL", **default)
     parser.add_argument("--json", action="store_true", help="print one JSON value", **default)
 
 

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from nbflow.control.models import Model
 from nbflow.core import actions
-from nbflow.core.errors import ValueUnavailable
+from nbflow.core.errors import JournalError, Unreachable, ValueUnavailable
+from nbflow.core.fold import fold
+from nbflow.core.rows import run_row
 from nbflow.core.state import Run
 from nbflow.engine import clock
 from nbflow.engine.files import folders
 from nbflow.engine.ledger import Ledger, blobs_of
-from nbflow.journal import Journal
-from nbflow.journal.who import user
+from nbflow.journal import Journal, team
+from nbflow.journal.database import Held
+from nbflow.journal.who import is_confined, sees, user
 
 _CLOCK_SLACK = 2.0  # file times are coarser than the clock
+_UNREADABLE = "the run's events are damaged, or were written by a newer nbflow"
 
 
 class Pruning(Model):
@@ -29,18 +33,38 @@ class Damage(Model):
     problem: str
 
 
+def _read(journal: Journal, run_id: str, *, named: bool = False) -> Run | None:
+    """None if its events make no sense. Unless a person named it, it may be any tenant's."""
+    try:
+        return Ledger.open(journal, run_id).run if named else fold(run_id, journal.read(run_id))
+    except (Unreachable, Held):
+        raise
+    except (JournalError, LookupError):
+        return None
+
+
 def _all_runs(journal: Journal) -> Iterator[Run]:
-    return (Ledger.open(journal, row.run).run for row in journal.runs())
+    """Runs share values, across tenants too, so none may be left out."""
+    for run_id in journal.ids():
+        if (run := _read(journal, run_id)) is None:
+            raise JournalError(
+                f"{'A run' if is_confined() else f'Run {run_id}'} cannot be read, and may need "
+                "any of the values, so none was deleted. Upgrade nbflow, or restore the journal."
+            )
+        yield run
 
 
 def prune(journal: Journal, named: Sequence[str], older_than: float) -> Pruning:
     """Drops the values of ended runs. Their events stay, so no effect can repeat."""
     began = clock.now()
+    if shared := team(journal):
+        shared.require_own_store()
+    rows = [run_row(run) for run in _all_runs(journal) if sees(run.created.tenant)]
     ledgers = [Ledger.open(journal, run_id) for run_id in named]
     for ledger in ledgers:
         actions.prune(ledger.run, user(), began)  # so that one refusal leaves them all alone
     if not named:
-        old = (row for row in journal.runs() if row.updated_at <= began - older_than)
+        old = (row for row in rows if row.updated_at <= began - older_than)
         ledgers = [Ledger.open(journal, row.run) for row in old if row.status in actions.ENDED]
     pruned = [ledger for ledger in ledgers if ledger.run.blobs()]
     for ledger in pruned:
@@ -66,8 +90,7 @@ def _sweep(journal: Journal, began: float) -> tuple[int, int]:
             began = min(began, run.updated_at - _CLOCK_SLACK)
     blobs, files, freed = blobs_of(journal), 0, 0
     for key, size, written in blobs.scan():
-        if key not in needed and written < began:
-            blobs.remove(key)
+        if key not in needed and written < began and blobs.remove(key, written):
             files, freed = files + 1, freed + size
     return files, freed
 
@@ -76,7 +99,14 @@ def verify(journal: Journal, named: Sequence[str]) -> list[Damage]:
     """Reads every event and checks every value file against its checksum."""
     blobs, found = blobs_of(journal), []
     problems: dict[str, str] = {}
-    for run in (Ledger.open(journal, r).run for r in named) if named else _all_runs(journal):
+    for run_id in named or journal.ids():
+        run = _read(journal, run_id, named=bool(named))
+        if run is None:
+            shown = run_id if named or not is_confined() else ""  # it may be another tenant's
+            found.append(Damage(run=shown, step="", variable="", problem=_UNREADABLE))
+            continue
+        if not sees(run.created.tenant):
+            continue
         holders = run.blobs()
         if run.opened and run.opened.source:
             holders[run.opened.source] = [("", "<notebook>")]

@@ -1,5 +1,6 @@
 """The blobs of a team journal: the same checked operations, on its store instead of a folder."""
 
+import math
 import mmap
 import os
 import tempfile
@@ -71,8 +72,8 @@ class SharedBlobs(Blobs):
     def scan(self) -> Iterator[tuple[str, int, float]]:
         return self._store.scan()
 
-    def remove(self, key: str) -> None:
-        self._store.remove(key)
+    def remove(self, key: str, written: float = math.inf) -> bool:
+        return self._store.remove(key, written)
 
     def claim(self, key: str) -> bool:
         """A damaged one is written again, which is how a redo mends it."""

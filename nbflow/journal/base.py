@@ -48,6 +48,9 @@ class Journal(Protocol):
     ) -> list[RunRow]:
         """The matching runs, newest first. `unlike` leaves out the keys of that key's shape."""
 
+    def ids(self) -> list[str]:
+        """Of all runs, newest first, also of those that cannot be read."""
+
     def pending(self) -> list[WaitRow]:
         """The open waits of all runs, oldest first."""
 
@@ -60,6 +63,9 @@ class Journal(Protocol):
     def holder(self, run: str) -> str | None:
         """Who holds the run's lock, if anyone does."""
 
+    def require_hold(self, run: str) -> None:
+        """Raises if this driver has lost the run's lock. For changes other than commits."""
+
     def flush(self) -> None:
         """Bring the database up to date, unless someone else holds it."""
 
@@ -68,6 +74,9 @@ class TeamJournal(Journal, Protocol):
     """One that several machines share, and which so has what a folder would otherwise give."""
 
     def store(self) -> Store: ...
+
+    def require_own_store(self) -> None:
+        """Raises if the values are another journal's, as they are for a restored copy."""
 
     def listen(self) -> Callable[[], bool]:
         """A function that says whether anyone has committed since its last call."""

@@ -60,12 +60,17 @@ def folded(db: Connection | None, snapshot: Snapshot, runs: list[str]) -> Iterat
             events = older.pop(run, [])
             if len(events) != lacking.get(run, 0):
                 raise gap(snapshot.shelf.folder.parent, run)
-            try:
-                state = fold(run, events + codec.decode(run, recent.pop(run)))
-            except (JournalError, LookupError) as error:
-                notices.notify(f"Run {run} is left out, as its events make no sense: {error!r}")
-            else:
+            if state := readable(run, events, recent.pop(run)):
                 yield state
+
+
+def readable(run: str, events: list[Event], lines: list[bytes]) -> Run | None:
+    """The state after the events and then the lines. None, with a notice, if there is none."""
+    try:
+        return fold(run, events + codec.decode(run, lines))
+    except (JournalError, LookupError) as error:
+        notices.notify(f"Run {run} is left out, as its events make no sense: {error!r}")
+        return None
 
 
 def gap(folder: Path, run: str) -> JournalError:

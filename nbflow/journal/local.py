@@ -86,6 +86,10 @@ class LocalJournal:
             checks.require_listed(matching[:limit], found)
         return found
 
+    def ids(self) -> list[str]:
+        heads = self._tail.snapshot().heads
+        return [run for run in reversed(heads) if heads[run].workflow]
+
     def pending(self) -> list[WaitRow]:
         snapshot = self._tail.snapshot()
         waits = self._waits.rows(snapshot, snapshot.heads)
@@ -112,6 +116,9 @@ class LocalJournal:
 
     def holder(self, run: str) -> str | None:
         return self._locks.holder(run)
+
+    def require_hold(self, run: str) -> None:
+        """A lock on a file lasts as long as its process."""
 
     def flush(self) -> None:
         self._mover.flush()

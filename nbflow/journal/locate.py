@@ -27,6 +27,11 @@ def folder_of(location: str) -> Path:
         raise UsageError(
             f"A journal cannot be a {url[1]}:// URL. Name a folder or a postgresql:// URL instead."
         )
+    if urls.is_connection(location):
+        raise UsageError(
+            "The journal's name looks like a database's, but is no URL. "
+            "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or name a folder."
+        )
     path = Path(os.path.abspath(os.path.expanduser(location)))
     if os.path.isdir(path):
         return path

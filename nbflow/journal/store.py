@@ -30,4 +30,5 @@ class Store(Protocol):
     def scan(self) -> Iterator[tuple[str, int, float]]:
         """The key, size and time of writing of each."""
 
-    def remove(self, key: str) -> None: ...
+    def remove(self, key: str, written: float) -> bool:
+        """Leaves it, and says no, if it was written or renewed after that time."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import mmap
 import os
 import re
@@ -154,8 +155,13 @@ class Blobs:
                 status = path.stat()
                 yield path.name, status.st_size, status.st_mtime
 
-    def remove(self, key: str) -> None:
-        (self.folder / key).unlink(missing_ok=True)
+    def remove(self, key: str, written: float = math.inf) -> bool:
+        """Leaves it, and says no, if it was written or claimed after that time."""
+        with contextlib.suppress(FileNotFoundError):
+            if (self.folder / key).stat().st_mtime <= written:
+                (self.folder / key).unlink()
+                return True
+        return False
 
     def _write(self, key: Callable[[], str], pieces: Iterable[Buffer]) -> None:
         draft = self._draft(pieces)

@@ -157,6 +157,11 @@ def test_time_is_the_servers(journal, monkeypatch):
         ("postgresql://ann:hunter@2@db/runs", None),
         ("postgresql://ann:hunter/2@db/runs", None),
         ("postgresql://db/runs?password=x&hunter2", None),
+        ("postgresql://ann:hunter2/runs", None),
+        ("postgresql:///r?host=x;password=hunter2", None),
+        ("postgresql:///r?host=x?password=hunter2", None),
+        ("postgresql:///r?host=x&pwd=hunter2", None),
+        ("postgresql://ann:hunter2@a:5,b/r", "postgresql://ann@a:5,b/r"),
     ],
 )
 def test_a_location_has_no_password(given, location, tmp_path, monkeypatch):
@@ -185,6 +190,20 @@ def test_a_misplaced_url_is_not_echoed(url, project):
     done = project.cli("runs", "--jornal", url)
     assert done.code == 2
     assert "--jornal postgresql://..." in done.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("runs", "--journal", "host=db password=hunter2"),
+        ("runs", "--journal", "postgresql:/ann:hunter2@/db"),
+        ("runs", "host=db password=hunter2"),
+        *((name, "postgresql://ann:hunter2@/db") for name in ("export", "import", "status")),
+    ],
+)
+def test_a_mistaken_address_is_refused_unquoted(project, words):
+    done = project.cli(*words)
+    assert done.code == 2 and "hunter" not in done.text
 
 
 def test_a_folder_needs_no_psycopg_and_a_url_names_the_extra(tmp_path):

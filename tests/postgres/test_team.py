@@ -129,7 +129,7 @@ def test_values_at_a_url_are_found_by_all_and_pruned_alone(url, project, tmp_pat
     monkeypatch.delenv("NBFLOW_VALUES")
     assert PostgresJournal(location).store().location == bucket.as_uri()
     project.json("prune", run.id)
-    assert os.listdir(bucket) == ["theirs.txt"]
+    assert sorted(os.listdir(bucket)) == ["nbflow-owner", "theirs.txt"]
 
 
 def test_a_web_token_works_until_it_is_revoked(journal):

@@ -95,13 +95,17 @@ def _stop(ledger: Ledger, predicate: str, theirs: dict[str, str]) -> None:
 
 def _promote(ledger: Ledger, real: Path, due: ev.Versions) -> dict[str, str]:
     """Does nothing if someone else has changed any of the files, and returns what is there."""
-    mark = f"{folders.STAGED}{ledger.run.id}"
+    prefix = f"{folders.STAGED}{ledger.run.id}-"
+    abandoned = list(real.glob(f"{prefix}*"))  # listed first, so that none is a successor's
+    ledger.journal.require_hold(ledger.run.id)
+    for folder in abandoned:
+        shutil.rmtree(folder, ignore_errors=True)
+    mark = prefix + os.urandom(8).hex()
     staged = {name: real / mark / str(n) for n, (name, key) in enumerate(due.items()) if key}
     try:
         (real / mark).mkdir(parents=True, exist_ok=True)
         # First all that is slow or may fail, so that the check is still true at the renames.
         for name, path in staged.items():
-            path.unlink(missing_ok=True)
             ledger.blobs.copy_to(due[name] or "", path, sync=True)
         there = {name: _there(real, name, due) for name in due}
         todo = [name for name in due if there[name] != due[name]]
@@ -109,6 +113,7 @@ def _promote(ledger: Ledger, real: Path, due: ev.Versions) -> dict[str, str]:
         if theirs := {n: there[n] or "" for n in todo if there[n] != expected.get(n)}:
             return theirs
         for name in sorted(todo, key=staged.__contains__):  # removals make room
+            ledger.journal.require_hold(ledger.run.id)
             _replace(real, name, staged.get(name))
         for folder in {(real / part).parent for name in due for part in lineage(name)}:
             if folder.is_dir():

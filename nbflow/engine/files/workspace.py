@@ -67,6 +67,8 @@ class Workspace:
         with self._mutex:
             if self.owned():
                 return
+            # The other pass may be this one's successor, still at work in the folder.
+            self._ledger.journal.require_hold(self._ledger.run.id)
             if self._home.exists():
                 shutil.rmtree(self._home)
             self._home.mkdir(mode=0o700, parents=True)
@@ -291,6 +293,9 @@ class Workspace:
     def release(self, use: Use) -> None:
         """Takes back whatever of the attempt was not recorded."""
         with self._mutex:
+            if not self.owned():  # what is there now is another pass's
+                self._live.discard(use)
+                return
             changed = list(self._own_changes(use, self._desk, self._reach_of(use)))
             self._live.discard(use)
             for name in changed:

@@ -25,6 +25,9 @@ _CLAIM = """
 INSERT INTO nbflow_internal.blobs VALUES (%s, %s, now())
 ON CONFLICT (key) DO UPDATE SET size = excluded.size, written_at = now()
 """
+_REMOVE = """
+DELETE FROM nbflow_internal.blobs WHERE key = %s AND extract(epoch FROM written_at)::float8 <= %s
+"""
 _CLEAR = "DELETE FROM nbflow_internal.chunks WHERE key = %s"
 _READ = """
 SELECT number, data FROM nbflow_internal.chunks WHERE key = %s AND number BETWEEN %s AND %s
@@ -65,10 +68,11 @@ class ChunkStore:
     def scan(self) -> Iterator[tuple[str, int, float]]:
         return ((key.decode(), int(size), float(at)) for key, size, at in self._call(_SCAN))
 
-    def remove(self, key: str) -> None:
+    def remove(self, key: str, written: float) -> bool:
         with self._connection() as db, db.transaction():
-            db.execute("DELETE FROM nbflow_internal.blobs WHERE key = %s", [key])
-            db.execute(_CLEAR, [key])
+            if removed := bool(db.execute(_REMOVE, [key, written]).rowcount):
+                db.execute(_CLEAR, [key])
+        return removed
 
     def _call(self, statement: str, *params: str) -> list[list[bytes]]:
         try:

@@ -23,6 +23,12 @@ from nbflow.journal.store import Store
 
 _VALUES_AT = "SELECT values_at IS NOT NULL, values_at FROM nbflow_internal.format"
 _SETTLE = "UPDATE nbflow_internal.format SET values_at = $1 WHERE values_at IS NULL"
+# Nothing stored, which a copy would share: the cluster, its timeline, the database and a table.
+_IDENTITY = """
+SELECT system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), oid,
+'nbflow_internal.format'::regclass::oid
+FROM pg_control_system(), pg_database WHERE datname = current_database()
+"""
 
 
 class PostgresJournal:
@@ -76,6 +82,9 @@ class PostgresJournal:
             checks.require_listed(found, rows)
         return rows
 
+    def ids(self) -> list[str]:
+        return listing.ids(self._line)
+
     def pending(self) -> list[WaitRow]:
         return listing.pending(self._line)
 
@@ -87,6 +96,9 @@ class PostgresJournal:
 
     def holder(self, run: str) -> str | None:
         return self._locks.holder(run)
+
+    def require_hold(self, run: str) -> None:
+        self._locks.require(run)
 
     def flush(self) -> None:
         relations.update(self._line)
@@ -100,6 +112,13 @@ class PostgresJournal:
             self._store = ObjectStore(url) if url else ChunkStore(self._line)
         return self._store
 
+    def require_own_store(self) -> None:
+        if isinstance(store := self.store(), ObjectStore):
+            store.own(self._identity())
+
+    def _identity(self) -> bytes:
+        return b" ".join(self._line.call(_IDENTITY)[0])
+
     def _values_at(self, wanted: str) -> str:
         """The first process settles it for all, so that none can look in another place."""
         if wanted and ("://" not in wanted or re.search(r"://[^/]*:.*@|\?", wanted)):
@@ -109,7 +128,7 @@ class PostgresJournal:
             )
         if self._line.call(_VALUES_AT)[0][0] != b"t":
             if wanted:
-                ObjectStore(wanted)  # a mistyped protocol must not be recorded
+                ObjectStore(wanted).own(self._identity())  # a wrong place must not be recorded
             self._line.call(_SETTLE, [wanted.encode()])
         settled = self._line.call(_VALUES_AT)[0][1].decode()
         if wanted not in ("", settled):

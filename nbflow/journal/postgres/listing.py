@@ -54,6 +54,11 @@ def runs(
     return {run: _decode_runs(text) for run, text in _current(line, found, 0).items()}
 
 
+def ids(line: Line) -> list[str]:
+    query = "SELECT run FROM nbflow_internal.heads WHERE workflow <> '' ORDER BY number DESC"
+    return [run.decode() for [run] in line.call(query)]
+
+
 def pending(line: Line) -> list[WaitRow]:
     texts = _current(line, line.call(_WAITS), 1).values()
     waits = (wait for text in texts for wait in _decode_waits(text))

@@ -72,6 +72,15 @@ class Locks:
         thread = threading.get_ident()
         return next((held for held in list(self._held.values()) if held.thread == thread), None)
 
+    def require(self, run: str) -> None:
+        if held := self.binding(run):
+            try:
+                held.session.call("SELECT 1")  # only its use shows that a session has ended
+            except Unreachable:
+                raise self.fenced(held) from None
+        elif holder := self.holder(run):  # a step's thread may outlive its driver
+            raise JournalError(f"Run {run} has passed to {holder}. Leave it to that process.")
+
     def fenced(self, held: Hold) -> JournalError:
         return JournalError(
             f"This process lost its connection to {self._line.location}, and with it the lock on "

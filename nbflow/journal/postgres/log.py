@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from nbflow.core.errors import Conflict, JournalError, Unreachable
 from nbflow.core.events import Created, Event
-from nbflow.core.fold import fold
 from nbflow.core.identity import shape_of
 from nbflow.core.state import Run
-from nbflow.journal import codec, history, notices, skew
+from nbflow.journal import codec, history, skew
 from nbflow.journal.postgres.locks import Locks
 from nbflow.journal.postgres.schema import storable
 from nbflow.journal.postgres.session import Line, Param
@@ -97,12 +96,9 @@ def _commit(
 def folded(line: Line, sizes: dict[str, int]) -> Iterator[list[Run]]:
     """The runs' states, in batches. One that cannot be read is reported, and hides no other."""
     for batch in history.batches(sizes.items()):
-        states = []
-        for run, [text] in zip(
-            batch, line.call(_READ_MANY, ["\n".join(batch).encode()]), strict=True
-        ):
-            try:
-                states.append(fold(run, codec.decode(run, text.splitlines())))
-            except (JournalError, LookupError) as error:
-                notices.notify(f"Run {run} is left out, as its events make no sense: {error!r}")
-        yield states
+        texts = line.call(_READ_MANY, ["\n".join(batch).encode()])
+        yield [
+            state
+            for run, [text] in zip(batch, texts, strict=True)
+            if (state := history.readable(run, [], text.splitlines()))
+        ]

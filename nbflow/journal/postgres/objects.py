@@ -12,6 +12,7 @@ from nbflow.journal.store import StoreError
 
 # The URL may name a place that holds other things too, and a prune must not see those.
 _OURS = re.compile(r"[0-9a-f]{32}(\.partial-\w+)?")
+_MARKER = "nbflow-owner"
 
 
 class ObjectStore:
@@ -70,9 +71,31 @@ class ObjectStore:
                     if _OURS.fullmatch(key := path.rpartition("/")[2]):
                         yield key, about["size"], self._files.modified(path).timestamp()
 
-    def remove(self, key: str) -> None:
+    def remove(self, key: str, written: float) -> bool:
+        path = f"{self._root}/{key}"
         with self._failing("remove"), suppress(FileNotFoundError):
-            self._files.rm_file(f"{self._root}/{key}")
+            self._files.invalidate_cache(self._root)
+            if self._files.modified(path).timestamp() <= written:
+                self._files.rm_file(path)
+                return True
+        return False
+
+    def own(self, identity: bytes) -> None:
+        """Marks the place as this journal's, and refuses one that has another's mark."""
+        marker, owner = f"{self._root}/{_MARKER}", b""
+        with self._failing("read"), suppress(FileNotFoundError):
+            self._files.invalidate_cache(self._root)
+            owner = self._files.cat_file(marker)
+        if not owner:
+            with self._failing("write"):
+                self._files.makedirs(self._root, exist_ok=True)
+                self._files.pipe_file(marker, identity)
+        elif owner != identity:
+            raise UsageError(
+                f"The values at {self.location} belong to another journal, or to the one that "
+                "this was restored from. Give this journal a place of its own or, if the other "
+                f'is gone for good, delete the file "{_MARKER}" there.'
+            )
 
     @contextmanager
     def _failing(self, action: str) -> Iterator[None]:
