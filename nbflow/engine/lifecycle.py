@@ -5,7 +5,7 @@ before anyone sees it. The caller holds the run's lock and has the core's leave 
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Raw, Struct
 
@@ -23,6 +23,7 @@ from nbflow.engine.files import attempts
 from nbflow.engine.ledger import Ledger
 
 _IN_POLICY = {"launch": "child", "handover": "code"}
+_NONE: dict[str, Any] = {}  # shared, since a long run keeps every event in memory
 _STOPPED = ev.Failure("Cancelled", "it stopped early, because it was cancelled")
 
 
@@ -152,7 +153,7 @@ def _settled(
         at=frame.ledger.now(),
         effect=call.effect,
         ending=ending,
-        values=left.values,
+        values=left.values or _NONE,
         record=left.record,
         blobs=left.blobs | blobs_of(files.wrote, files.origin) if files else left.blobs,
         delta=frame.delta or None if ending == "completed" else None,

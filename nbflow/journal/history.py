@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from nbflow.core.errors import JournalError
-from nbflow.core.events import Event
+from nbflow.core.events import NOTHING, Event, Settled
 from nbflow.core.fold import fold
 from nbflow.core.state import Run
 from nbflow.journal import codec, notices
@@ -37,7 +39,9 @@ def batches(sizes: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
         yield batch
 
 
-def stored(db: Connection, upto: dict[str, int], after: int = 0) -> dict[str, list[Event]]:
+def stored(
+    db: Connection, upto: dict[str, int], after: int = 0, *, lean: bool = False
+) -> dict[str, list[Event]]:
     """The events of each run above `after`, up to its own limit, that the database has."""
     events: dict[str, list[Event]] = {run: [] for run in upto}
     which = "run = $lines" if len(upto) == 1 else f"run IN ({LINES})"
@@ -46,7 +50,10 @@ def stored(db: Connection, upto: dict[str, int], after: int = 0) -> dict[str, li
         found = db.execute(query, {"lines": "\n".join(upto), "low": low, "high": low + BATCH})
         for run, seq, data in sorted(found.fetchall()):
             if seq <= upto[run]:
-                events[run] += codec.decode(run, [data])
+                [event] = codec.decode(run, [data])
+                if lean and type(event) is Settled:  # rows need no record, which pins its line
+                    event = replace(event, record=NOTHING)
+                events[run].append(event)
     return events
 
 
@@ -55,7 +62,7 @@ def folded(db: Connection | None, snapshot: Snapshot, runs: list[str]) -> Iterat
     for batch in batches((run, snapshot.heads[run].seq) for run in runs):
         recent = {run: snapshot.lines(run) for run in batch}
         lacking = {run: n for run in batch if (n := snapshot.heads[run].seq - len(recent[run]))}
-        older = stored(db, lacking) if db else {}
+        older = stored(db, lacking, lean=True) if db else {}
         for run in batch:
             events = older.pop(run, [])
             if len(events) != lacking.get(run, 0):

@@ -17,6 +17,7 @@ NAMES = [
     "screens",
     "web",
     "models",
+    "executors",
 ]
 
 for name in sys.argv[1:] or NAMES:
