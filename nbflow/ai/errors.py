@@ -3,8 +3,9 @@
 from nbflow.core.errors import Failed, NbflowError, UsageError
 
 _OFF = (
-    'nbflow.ai is off, and nothing was sent. To turn it on, install "nbflow[ai]" and name a model '
-    "or a coding agent under [tool.nbflow.ai] in pyproject.toml, or in NBFLOW_AI. Then run again."
+    'nbflow.ai is off, and nothing was sent. To turn it on, install the extra "ai" and name a '
+    "model or a coding agent under [tool.nbflow.ai] in pyproject.toml, or in NBFLOW_AI. "
+    "Then run again."
 )
 
 

@@ -17,7 +17,7 @@ _EXTRA = ("fastapi", "jinja2", "markdown", "nh3", "python_multipart", "uvicorn")
 
 def serve(journal: Journal, args: Namespace) -> None:
     if not all(map(find_spec, _EXTRA)):
-        raise UsageError('nbflow serve needs the extra "web": pip install "nbflow[web]"')
+        raise UsageError('nbflow serve needs the extra "web". In a clone: pip install ".[web]"')
     from nbflow.web.server import Server
 
     settings = configuration.web(journal)

@@ -34,7 +34,9 @@ class Channels:
         try:
             from apprise import Apprise
         except ImportError:
-            raise UsageError('They need the extra "web": pip install "nbflow[web]"') from None
+            raise UsageError(
+                'They need the extra "web". In a clone: pip install ".[web]"'
+            ) from None
         for number, url in enumerate(self.urls(tenant), 1):
             if not Apprise().add(url):
                 raise UsageError(f"Apprise does not understand URL {number}. Correct it.")

@@ -33,7 +33,7 @@ def _open_team(location: str) -> Journal:
         except ImportError as error:
             raise UsageError(
                 f"The journal {location} needs psycopg, which cannot be imported here. "
-                'Install it with: pip install "nbflow[postgres]"'
+                'In a clone of nbflow: pip install ".[postgres]"'
             ) from error
         _teams.setdefault(location, PostgresJournal(location))
     return _teams[location]

@@ -217,4 +217,4 @@ print(main(["runs"]), main(["runs", "--journal", "postgresql:///runs?host={tmp_p
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.endswith("0 2\n")
-    assert 'pip install "nbflow[postgres]"' in done.stderr
+    assert 'pip install ".[postgres]"' in done.stderr

@@ -143,7 +143,7 @@ def test_serve_says_what_it_lacks(project, site, monkeypatch):
     configure(project, 'proxy = {header = "X-User", addresses = ["0.0.0.0/0"]}')
     assert "anyone" in project.cli("serve", "--port", 0).err
     monkeypatch.setattr(command, "find_spec", lambda name: None)
-    assert "nbflow[web]" in project.cli("serve", "--port", 0).err
+    assert 'pip install ".[web]"' in project.cli("serve", "--port", 0).err
 
 
 def test_a_large_or_malformed_body_is_refused(site):
