@@ -141,7 +141,8 @@ def _restless(value: Any) -> list[object] | None:
 def _reduced(value: Any) -> list[object]:
     kind = type(value)
     try:
-        reducer = copyreg.dispatch_table.get(kind)
+        # Importing Dask registers a reducer for every exception, which must not look like a change.
+        reducer = None if isinstance(value, BaseException) else copyreg.dispatch_table.get(kind)
         reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:
         return [kind, _state(value, kinds.attributes(value))]

@@ -39,6 +39,15 @@ def test_another_process_and_hash_seed_give_the_same_digests():
     assert printed.split() == [digest(value) for value in samples.everything()]
 
 
+def test_importing_dask_does_not_change_an_exception():
+    code = (
+        "from nbflow.values.digest import digest; error = KeyError('a'); print(digest(error));"
+        "import distributed; print(digest(error), digest(KeyError('b')))"
+    )
+    before, after, other = subprocess.check_output([sys.executable, "-c", code]).split()
+    assert before == after != other
+
+
 def test_digests_are_the_same_on_every_python():
     values = [None, 1.5, "é", {"a": (1, b"b", {2, "c"})}, list(range(40)), np.arange(3.0)]
     golden = ["626d368f", "116e7698", "868ec980", "40a39732", "b044a0e4", "7949bed0"]
