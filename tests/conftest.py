@@ -1,8 +1,10 @@
 import os
+import time
 
 import pytest
 from harness import Project
 
+from nbflow.engine import clock
 from nbflow.engine.context import enter_cell
 
 # The machine's own journal, history and start-up files must play no part.
@@ -25,6 +27,19 @@ def project(tmp_path, monkeypatch):
     project = Project(folder)
     yield project
     project.close()
+
+
+@pytest.fixture
+def skip(monkeypatch):
+    """Moves the clock on. A pause, or a timer that is slept in place, does so too."""
+    offset = [0.0]
+
+    def skip(seconds):
+        offset[0] += seconds
+
+    monkeypatch.setattr(clock, "now", lambda: time.time() + offset[0])
+    monkeypatch.setattr(clock, "pass_time", lambda woken, seconds: skip(seconds))
+    return skip
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,10 @@
 import json
-import time
 
 import pytest
 from model_server import Server
 
 import nbflow
 from nbflow.ai import pauses
-from nbflow.engine import clock
 
 
 @pytest.fixture(autouse=True)
@@ -30,19 +28,6 @@ def server(monkeypatch, key):
         monkeypatch.setenv("NBFLOW_AI", json.dumps({"models": {"m": model}}))
         monkeypatch.setenv("TINY_KEY", key)
         yield server
-
-
-@pytest.fixture
-def skip(monkeypatch):
-    """Moves the clock on. A pause does so too."""
-    offset = [0.0]
-
-    def skip(seconds):
-        offset[0] += seconds
-
-    monkeypatch.setattr(clock, "now", lambda: time.time() + offset[0])
-    monkeypatch.setattr(clock, "pass_time", lambda woken, seconds: skip(seconds))
-    return skip
 
 
 @pytest.fixture
