@@ -30,8 +30,11 @@ def reduce_awkward(value: Any) -> Reduced | None:
     # Python 3.13 moved these classes to a module that earlier versions lack.
     if issubclass(kind, pathlib.PurePath) and kind.__module__ == "pathlib._local":
         return make_path, (kind.__name__, str(value))
-    if issubclass(kind, BaseException) and _has_own_arguments(kind):
-        return make_exception, (kind, value.args), vars(value)
+    if issubclass(kind, BaseException):
+        if _has_own_arguments(kind):
+            return make_exception, (kind, value.args), vars(value)
+        # Not the reducer that importing Dask registers, which changes an OSError's message.
+        return typing.cast(Reduced, value.__reduce_ex__(4))
     return None
 
 

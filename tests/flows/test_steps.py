@@ -148,6 +148,12 @@ def test_a_caught_failure_replays_as_the_same_failure(error):
     assert (len(ran), seen) == (1, [(str(error), vars(error))] * 2)
 
 
+def test_a_caught_failure_replays_the_same_once_dask_is_imported():
+    import distributed  # noqa: F401
+
+    test_a_caught_failure_replays_as_the_same_failure(FileNotFoundError(2, "gone", "x.csv"))
+
+
 @pytest.mark.parametrize("how", ["call", "submit"])
 def test_a_timeout_stops_the_attempt_before_any_retry(how):
     alive = []
